@@ -1,0 +1,1 @@
+"""The command lines, the result store, reports and the asv suite."""

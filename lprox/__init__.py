@@ -1,0 +1,1 @@
+"""Problems, operators, priors and methods for imaging, and the one loop that runs them."""

@@ -1,0 +1,1 @@
+"""The methods. Every module here is imported when the registry is first used."""

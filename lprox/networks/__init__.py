@@ -1,0 +1,1 @@
+"""Network architectures and the files that hold their weights."""

@@ -1,0 +1,58 @@
+"""DnCNN (Zhang et al. 2017) in the form that is fastest to run, and Ryu et al.'s published files."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from lprox.networks.network import Denoiser
+
+BATCH_NORM_EPSILON = 1e-5
+
+
+class DnCNN(Denoiser):
+    """y − N(y), where N is a chain of 3×3 convolutions and ReLUs with any BatchNorm folded in.
+
+    It is trained for one noise level, so it ignores `level`.
+    """
+
+    architecture = "dncnn"
+
+    def __init__(self, depth: int = 17, width: int = 64) -> None:
+        super().__init__()
+        self.config = {"depth": depth, "width": width}
+        channels = [1, *[width] * (depth - 1), 1]
+        self.layers = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1) for a, b in pairwise(channels))
+
+    def forward(self, noisy: Tensor, level: Tensor) -> Tensor:
+        x = self.layers[0](noisy).contiguous(memory_format=torch.channels_last)
+        for layer in self.layers[1:]:
+            x = layer(x.relu_())
+        return noisy - x
+
+
+def fold_layers(state: Mapping[str, Tensor]) -> DnCNN:
+    """Build a DnCNN from the state of a numbered sequence of convolutions, BatchNorms and ReLUs.
+
+    Spectrally normalised layers hold their final kernel under `weight`, so they need no special care.
+    """
+    layers: dict[int, dict[str, Tensor]] = {}
+    for key, tensor in state.items():
+        *_, index, name = key.split(".")
+        layers.setdefault(int(index), {})[name] = tensor.float()
+    folded: list[tuple[Tensor, Tensor]] = []
+    for _, layer in sorted(layers.items()):
+        if "running_var" in layer:
+            statistics = layer["running_mean"], layer["running_var"], BATCH_NORM_EPSILON
+            folded[-1] = fuse_conv_bn_weights(*folded[-1], *statistics, layer["weight"], layer["bias"])
+        else:
+            folded.append((layer["weight"], layer.get("bias", torch.zeros(len(layer["weight"])))))
+    with torch.device("meta"):
+        network = DnCNN(depth=len(folded), width=len(folded[0][0]))
+    weights = {}
+    for index, (kernel, bias) in enumerate(folded):
+        weights |= {f"layers.{index}.weight": kernel.detach(), f"layers.{index}.bias": bias.detach()}
+    network.load_state_dict(weights, assign=True)
+    return network

@@ -1,0 +1,93 @@
+"""Weights files: safetensors with a card, and published PyTorch files. Loading never runs code."""
+
+import hashlib
+import json
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from lprox.errors import InputError
+from lprox.files import replacing
+from lprox.networks.compact import CompactDenoiser
+from lprox.networks.dncnn import DnCNN, fold_layers
+from lprox.networks.network import Network
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent.parent / "weights"
+ARCHITECTURES: dict[str, type[Network]] = {cls.architecture: cls for cls in (CompactDenoiser, DnCNN)}
+
+N = TypeVar("N", bound=Network, covariant=True)
+
+
+@dataclass(frozen=True)
+class Weights(Generic[N]):
+    """A network ready to run, with the hash of its file and the card that says how it was trained."""
+
+    network: N
+    sha256: str
+    card: dict[str, Any]
+
+
+def save_weights(path: Path, network: Network, card: dict[str, Any]) -> None:
+    header = {
+        "format_version": FORMAT_VERSION,
+        "architecture": network.architecture,
+        "config": network.config,
+        "card": card,
+    }
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
+    with replacing(path) as partial:
+        partial.write_bytes(save(tensors, {"lprox": json.dumps(header)}))
+
+
+def load_weights(source: str, kind: type[N]) -> Weights[N]:
+    """Load the shipped weights named `source`, or the file at that path, on the CPU and frozen."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.safetensors")}
+    path = shipped.get(source, Path(source).expanduser())
+    if not path.is_file():
+        raise InputError(
+            f"no weights file at {source}; give a path, or make one with `python -m benchmarks.train` "
+            f"(shipped: {', '.join(sorted(shipped))})"
+        )
+    try:
+        network, card = _read_own(path) if path.suffix.lower() == ".safetensors" else _read_published(path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if not isinstance(network, kind):
+        raise InputError(f"{source} holds a {type(network).__name__}, but a {kind.__name__} is needed here")
+    if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
+        raise InputError(f"{source} holds weights that are not finite")
+    network.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return Weights(network, hashlib.sha256(path.read_bytes()).hexdigest(), card)
+
+
+def _read_own(path: Path) -> tuple[Network, dict[str, Any]]:
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads(file.metadata()["lprox"])
+            version = header["format_version"]
+            if version <= FORMAT_VERSION:
+                with torch.device("meta"):
+                    network = ARCHITECTURES[header["architecture"]](**header["config"])
+                names = file.keys()
+                network.load_state_dict({name: file.get_tensor(name).clone() for name in names}, assign=True)
+                return network, header["card"]
+    except (SafetensorError, LookupError, TypeError, ValueError, RuntimeError):
+        raise InputError(f"{path} is damaged, or was not written by `python -m benchmarks.train`") from None
+    raise InputError(f"{path} has weights format {version}, which needs a newer lprox")
+
+
+def _read_published(path: Path) -> tuple[Network, dict[str, Any]]:
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, EOFError, LookupError, ValueError, RuntimeError):
+        raise InputError(f"{path} is damaged, or is not a PyTorch file that holds only tensors") from None
+    try:
+        return fold_layers(state), {}
+    except (AttributeError, LookupError, TypeError, ValueError, RuntimeError):
+        raise InputError(f"{path} does not hold the state of a grey DnCNN or SimpleCNN") from None

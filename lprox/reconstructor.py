@@ -1,0 +1,62 @@
+"""What the methods that bring their own prior have in common."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from lprox.method import Method, State, counter
+from lprox.networks.network import Denoiser
+from lprox.options import option
+from lprox.problems import InverseProblem
+
+
+class Reconstructor(Method[InverseProblem, State]):
+    needs = InverseProblem
+
+
+class PlugAndPlay(Reconstructor[State]):
+    """A method whose prior is a Gaussian denoiser D(·, σ), with σ = strength × the problem's noise level."""
+
+    denoiser: str = option(default="denoiser", help="shipped weights by name, or a .safetensors or .pth file")
+    strength: float = option(default=1.0, above=0, search=(0.2, 2.0), help="denoiser's σ over the noise level")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.network = self.load(self.denoiser, Denoiser)
+
+    def denoise(self, problem: InverseProblem, x: Tensor) -> Tensor:
+        return self.network(x, self.strength * problem.level)
+
+
+class Extrapolated(NamedTuple):
+    """An iterate z, the point x ahead of it from which the next step starts, and the step count."""
+
+    z: Tensor
+    x: Tensor
+    k: Tensor
+
+    @classmethod
+    def at(cls, problem: InverseProblem, z: Tensor) -> "Extrapolated":
+        return cls(z, z, counter(problem))
+
+    def advance(self, z: Tensor, momentum: Tensor | float) -> "Extrapolated":
+        """x⁺ = z⁺ + β (z⁺ − z)."""
+        return Extrapolated(z, z + momentum * (z - self.z), self.k + 1)
+
+
+class ForwardBackward(Reconstructor[Extrapolated]):
+    """z⁺ = prox(x − α ∇ℓ(x)), x⁺ = z⁺ + β (z⁺ − z). Subclasses supply `prox`."""
+
+    # An option cannot be called `step`, which is the method's own name for an iteration.
+    alpha: float = option(default=1.0, above=0, search=(0.5, 1.9), help="step size α")
+    momentum: float = option(default=0.5, least=0, most=1, search=(0, 0.9), help="β")
+
+    def prox(self, problem: InverseProblem, v: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def init(self, problem: InverseProblem) -> Extrapolated:
+        return Extrapolated.at(problem, problem.start())
+
+    def step(self, problem: InverseProblem, state: Extrapolated) -> Extrapolated:
+        z = self.prox(problem, state.x - self.alpha * problem.data_gradient(state.x))
+        return state.advance(z, self.momentum)

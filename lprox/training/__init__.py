@@ -1,0 +1,1 @@
+"""Trainers, one to a module, and the loop that runs them."""

@@ -1,0 +1,54 @@
+"""Training the compact denoiser."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from lprox.metrics import psnr
+from lprox.networks.compact import CompactDenoiser
+from lprox.options import option
+from lprox.training.optimisers import Muon
+from lprox.training.patches import Patches, add_noise, noisy_pairs
+from lprox.training.trainer import TRAINERS, Scores, Trainer
+
+LEVELS = (4 / 255, 50 / 255)
+
+
+@TRAINERS.register("denoiser", order=1)
+class DenoiserTrainer(Trainer):
+    """The compact denoiser, on Gaussian noise of 4/255 to 50/255. Scored at 25/255."""
+
+    steps: int = option(default=40_000, least=1, help="optimiser steps")
+    rate: float = option(default=2.5e-3, above=0, help="peak learning rate")
+    precision: Literal["float32", "bfloat16"] = option(
+        default="float32", help="of the convolutions; bfloat16 is faster only on hardware that has it"
+    )
+
+    def prepare(self, device: torch.device) -> None:
+        self.model = CompactDenoiser().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimisers = network_optimisers(self.model, self.rate)
+
+    def step(self, index: int, patches: Patches, generator: torch.Generator) -> Tensor:
+        clean = patches.sample(self.batch, generator)
+        level = torch.empty(self.batch, 1, 1, 1).uniform_(*LEVELS, generator=generator).to(clean.device)
+        with torch.autocast(clean.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            estimate = self.model(add_noise(clean, level, generator), level)
+        # The error grows about as √σ, so this weighs all levels alike.
+        return self.descend(index, ((estimate - clean).square() / level).mean())
+
+    def evaluate(self, images: Sequence[Tensor]) -> Scores:
+        def score(level: float) -> float:
+            pairs = noisy_pairs(images, level)
+            return fmean(psnr(self.model(y, y.new_tensor(level)), x).item() for x, y in pairs)
+
+        return {"psnr": score(25 / 255)}
+
+
+def network_optimisers(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+    """Muon for the kernels and Adam for the rest, which reaches a given loss several times sooner than Adam."""
+    kernels = [p for p in network.parameters() if p.ndim == 4]
+    others = [p for p in network.parameters() if p.ndim != 4]
+    return [Muon(kernels, rate, decay=0.02), torch.optim.Adam(others, rate)]

@@ -1,0 +1,67 @@
+"""What a trainer is, and the registry of trainers."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from lprox.networks.network import Network
+from lprox.options import Configurable, option
+from lprox.registry import Registry
+from lprox.training.patches import Patches
+
+Scores = dict[str, float]
+WARM_UP_STEPS = 100
+
+
+class Trainer(Configurable):
+    """One way to train one network on grey images.
+
+    All that changes in training lives in `model` and `optimisers`, and all randomness comes from the
+    generator given to `step`. That is what lets a run resume to the same weights.
+    """
+
+    steps: int = option(default=1000, least=1, help="optimiser steps")
+    checks: int = option(default=40, least=1, help="how many times to validate and write a checkpoint")
+    batch: int = option(default=16, least=1, help="patches in a step")
+    patch: int = option(default=64, least=8, help="side of a patch, in pixels")
+
+    criterion: ClassVar[str] = "psnr"
+    """The validation score whose highest value selects the checkpoint."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.model: nn.Module
+        self.optimisers: Sequence[torch.optim.Optimizer]
+
+    def prepare(self, device: torch.device) -> None:
+        """Create `model` and `optimisers`."""
+        raise NotImplementedError
+
+    def step(self, index: int, patches: Patches, generator: torch.Generator) -> Tensor:
+        """Take optimiser step number `index`, and return its loss."""
+        raise NotImplementedError
+
+    def evaluate(self, images: Sequence[Tensor]) -> Scores:
+        """Score `model` on whole 1×1×H×W images, with the same noise every time."""
+        raise NotImplementedError
+
+    def export(self) -> Network:
+        """The network to store."""
+        assert isinstance(self.model, Network)
+        return self.model
+
+    def descend(self, index: int, loss: Tensor) -> Tensor:
+        """Step every optimiser down `loss`, at a rate that warms up and then falls linearly to zero."""
+        factor = min((index + 1) / WARM_UP_STEPS, 1) * (1 - index / self.steps)
+        self.model.zero_grad()
+        loss.backward()
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group.setdefault("peak_lr", group["lr"]) * factor
+            optimiser.step()
+        return loss.detach()
+
+
+TRAINERS: Registry[Trainer] = Registry("trainer", "lprox.training")

@@ -1,0 +1,1 @@
+"""Benchmark tasks: data, splits, instances and metrics."""

@@ -1,0 +1,46 @@
+"""The files of named data sets: under $LPROX_DATA, or downloaded once and checked."""
+
+import os
+from pathlib import Path
+
+from lprox.errors import InputError
+
+SOURCE = "https://raw.githubusercontent.com/uclaopt/Provable_Plug_and_Play/f316b85e64be5e9e29d1431460b5071ea9cad738/"
+CHECKSUMS = Path(__file__).parent / "checksums"
+"""One file to a set. Each line holds a file's name, its SHA-256 and its path under `SOURCE`."""
+
+
+def local_folder(name: str) -> Path | None:
+    root = os.environ.get("LPROX_DATA")
+    folder = Path(root or "").expanduser() / name
+    return folder if root and folder.is_dir() else None
+
+
+def file_names(name: str) -> list[str]:
+    return list(_listing(name))
+
+
+def fetch(name: str, file: str) -> Path:
+    """The path of one file of the set `name`."""
+    checksum, remote = _listing(name)[file]
+    if folder := local_folder(name):
+        if not (folder / file).is_file():
+            raise InputError(f"{folder / file} is missing; it is at {SOURCE}{remote}")
+        return folder / file
+    import pooch
+
+    cache = Path(os.environ.get("LPROX_CACHE") or pooch.os_cache("lprox")).expanduser() / name
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        return Path(pooch.retrieve(SOURCE + remote, f"sha256:{checksum}", file, cache))
+    except (OSError, ValueError) as error:
+        cause = "wrong checksum" if isinstance(error, ValueError) else type(error).__name__
+        raise InputError(
+            f"cannot download {SOURCE}{remote} ({cause}); "
+            f"put the files of {name} in a folder of that name and set LPROX_DATA to its parent"
+        ) from None
+
+
+def _listing(name: str) -> dict[str, tuple[str, str]]:
+    rows = (line.split() for line in (CHECKSUMS / f"{name}.txt").read_text().splitlines())
+    return {file: (checksum, remote) for file, checksum, remote in rows}

@@ -1,0 +1,80 @@
+"""Compressed-sensing MRI."""
+
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from lprox.errors import InputError
+from lprox.operators import MaskedFourier
+from lprox.options import option
+from lprox.problems import InverseProblem
+from tasks import downloads
+from tasks.datasets import NAMED, Picture, Split, pictures
+from tasks.masks import MASKS, Mask
+from tasks.task import TASKS, Case, Instance, Task, case_rng
+
+RATE, SIGMA = 0.3, 15 / 255
+
+
+@TASKS.register("mri", order=1)
+class MRI(Task):
+    """Recover a real image from noisy samples of its unitary Fourier transform."""
+
+    mask: Literal["auto", "all", "cartesian", "radial", "random"] = option(
+        default="auto", help="auto is all three for a named set, and random for a path"
+    )
+    rate: float = option(default=RATE, above=0, most=1, help="share of k-space that is sampled")
+    sigma: float = option(default=SIGMA, least=0, most=10, help="noise in each of the real and imaginary parts")
+
+    problem = InverseProblem
+
+    def cases(self, data: str, split: Split) -> list[Case]:
+        if data == "ryu2019" and (self.rate, self.sigma) != (RATE, SIGMA):
+            raise InputError("ryu2019 has its own masks and noise; to set rate or sigma, give its folder's path")
+        kind = self.mask if self.mask != "auto" else "all" if data in NAMED else "random"
+        build = _published if data == "ryu2019" else self._simulated
+        return [
+            Case(f"{p.name}-{mask}", {"image": p.name, "mask": mask}, p, partial(build, p, mask))
+            for p in pictures(data, split)
+            for mask in (MASKS if kind == "all" else [kind])
+        ]
+
+    def _simulated(self, picture: Picture, kind: str, seed: int, device: torch.device) -> Instance:
+        truth = picture.read()
+        rng = case_rng(seed, picture.fingerprint, kind)
+        mask = MASKS[kind]((truth.shape[0], truth.shape[1]), self.rate, rng)
+        real, imaginary = rng.normal(0, self.sigma, (2, *truth.shape))
+        return _instance(truth, mask, mask * (real + 1j * imaginary), self.sigma, device)
+
+
+def _published(picture: Picture, kind: str, seed: int, device: torch.device) -> Instance:
+    """Ryu et al.'s own mask and noise, whatever the seed. Their noise covers the unsampled entries too."""
+    mask = _matlab(f"Q_{kind.title()}30.mat", "Q1").astype(bool)
+    noise = 3 * _matlab("noises.mat", "noises") / 256  # they add it to the unnormalised transform
+    return _instance(picture.read(), mask, noise, 15 / 256, device)
+
+
+def _matlab(file: str, key: str) -> NDArray[Any]:
+    from scipy.io import loadmat
+    from scipy.io.matlab import MatReadError
+
+    path = downloads.fetch("ryu2019", file)
+    try:
+        return np.ascontiguousarray(loadmat(path)[key])
+    except (MatReadError, KeyError, OSError, ValueError):
+        raise InputError(f"{path} is damaged: it should hold the MATLAB array {key}") from None
+
+
+def _instance(truth: NDArray[Any], mask: Mask, noise: NDArray[Any], sigma: float, device: torch.device) -> Instance:
+    observed = mask * np.fft.fft2(truth.astype(np.float64), norm="ortho") + noise
+    arrays = {
+        "observed": observed.astype(np.complex64)[None],
+        "truth": truth[None],
+        "mask": mask.astype(np.uint8)[None],
+    }
+    on_device = {name: torch.tensor(array[None], device=device) for name, array in arrays.items()}
+    problem = InverseProblem(MaskedFourier(on_device["mask"]), on_device["observed"], sigma)
+    return Instance(problem, on_device["truth"], arrays)
