@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from lprox.errors import DivergenceError, InputError, unknown
 
@@ -17,6 +17,15 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(message)
 
+    def add_list(self, flag: str, metavar: str, help: str, **more: Any) -> None:
+        """An argument that takes several values, and can be repeated."""
+        self.add_argument(flag, action="extend", nargs="+", default=[], metavar=metavar, help=help, **more)
+
+    def add_case_arguments(self, role: str) -> None:
+        self.add_argument("--data", default="builtin", metavar="NAME|PATH", help=f"{role} (default: builtin)")
+        self.add_argument("--cases", type=whole(1), metavar="N", help="take only the first N cases")
+        self.add_argument("--iters", type=whole(0), metavar="N", help="iterations (default: each method's own)")
+
     def add_machine_arguments(self) -> None:
         self.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
         self.add_argument("--threads", type=whole(1), metavar="N", help="CPU threads (default: torch's)")
@@ -29,7 +38,7 @@ class Parser(argparse.ArgumentParser):
                 raise unknown("argument", extra[0], self._option_string_actions)
             if extra:
                 self.error(f"unexpected argument {extra[0]!r}")
-            arguments.argv = list(sys.argv[1:] if argv is None else argv)
+            arguments.command = [*self.prog.split(), *(sys.argv[1:] if argv is None else argv)]
             return command(arguments)
         except (InputError, DivergenceError, OSError) as error:
             print("error:", " ".join(str(error).split()), file=sys.stderr)
@@ -48,3 +57,10 @@ def whole(least: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def seconds(text: str) -> float:
+    value = float(text)
+    if not value > 0:
+        raise argparse.ArgumentTypeError(f"expected a number above 0, not {text!r}")
+    return value

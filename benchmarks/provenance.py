@@ -10,13 +10,14 @@ from typing import Any
 import torch
 
 import lprox
-from lprox.devices import choose_device
+from lprox.devices import choose_device, keep_freed_memory
 
 LIBRARIES = ("lprox", "torch", "numpy", "scipy", "scikit-image", "pillow", "pandas", "deepinv")
 
 
 def prepare_machine(arguments: argparse.Namespace) -> torch.device:
     """Apply `--threads` and `--device`."""
+    keep_freed_memory()
     if arguments.threads:
         torch.set_num_threads(arguments.threads)
     return choose_device(arguments.device)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from benchmarks.progress import progress_bar
+from benchmarks.terminal import progress_bar
 from benchmarks.provenance import prepare_machine
 from lprox.devices import describe_machine
 from lprox.errors import InputError
@@ -55,9 +55,10 @@ def train(arguments: argparse.Namespace) -> None:
 
     sources = {"train": arguments.data, "validation": arguments.validation or arguments.data, "test": arguments.test}
     card: dict[str, Any] = {
-        "command": shlex.join(["python", "-m", "benchmarks.train", *arguments.argv]),
+        "command": shlex.join(arguments.command),
         "seed": arguments.seed,
         "options": trainer.settings(),
+        "started_from": trainer.weight_hashes(),
         "data": {s: {"name": sources[s], "images": len(splits[s]), "sha256": hashes[s]} for s in splits},
         "training_seconds": round(training.history[-1]["seconds"]),
         "machine": describe_machine(device),
@@ -68,7 +69,7 @@ def train(arguments: argparse.Namespace) -> None:
         card["test"] = training.evaluate([image.to(device) for image in _tensors(splits["test"])])
         print("test:", _format(card["test"]))
     card["history"] = training.history
-    card["seen"] = [picture.fingerprint for picture in splits["train"] + splits["validation"]]
+    card["seen"] = sorted(_prints(splits["train"] + splits["validation"]) | trainer.seen())
     weights = folder / f"{name}.safetensors"
     save_weights(weights, trainer.export(), card)
     readable = {key: value for key, value in card.items() if key not in ("history", "seen")}

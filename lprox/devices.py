@@ -21,6 +21,14 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda")
 
 
+def keep_freed_memory() -> None:
+    """Free one large block, after which glibc reuses blocks up to that size instead of mapping new pages.
+
+    Page faults can otherwise cost more than the convolution that causes them.
+    """
+    torch.empty(2**25 - 2**14, dtype=torch.uint8)
+
+
 def synchronise(device: torch.device) -> None:
     """Wait for the work that is queued on `device`."""
     if device.type == "cuda":

@@ -5,29 +5,26 @@ from typing import Any, ClassVar, Generic, TypeVar
 import torch
 from torch import Tensor
 
-from lprox.networks.network import Network
-from lprox.networks.storage import Weights, load_weights
-from lprox.options import Configurable, option
+from lprox.networks.storage import UsesWeights
+from lprox.options import option
 from lprox.problems import Problem
 from lprox.registry import Registry
 
 P = TypeVar("P", bound=Problem)
 State = TypeVar("State", bound=tuple[Tensor, ...])
-N = TypeVar("N", bound=Network)
 
 
-class Method(Configurable, Generic[P, State]):
+class Method(UsesWeights, Generic[P, State]):
     """An algorithm, as `init` and `step` over a named tuple of tensors.
 
     `step` is pure: it changes none of its inputs, and never reads a tensor's value into Python.
     """
 
     needs: ClassVar[type[Problem]] = Problem
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.weights: dict[str, Weights[Network]] = {}
-        """What `load` has read, by source."""
+    slow: ClassVar[bool] = False
+    """A slow reference solver runs only when it is asked for."""
+    follows: ClassVar[str | None] = None
+    """The method whose objective this one must share, and so whose tuned settings it starts from."""
 
     @property
     def iterations(self) -> int:
@@ -37,6 +34,11 @@ class Method(Configurable, Generic[P, State]):
     def obstacle(self, problem: Problem) -> str | None:
         """Why the method cannot run on `problem`, if it cannot."""
         return None if isinstance(problem, self.needs) else f"needs a problem of kind {self.needs.__name__}"
+
+    def move(self, device: torch.device) -> None:
+        """Put the method's networks on `device`."""
+        for weights in self.weights.values():
+            weights.network.to(device)
 
     def init(self, problem: P) -> State:
         raise NotImplementedError
@@ -50,11 +52,6 @@ class Method(Configurable, Generic[P, State]):
     def objective(self, problem: P, x: Tensor) -> Tensor | None:
         """What the method minimises, for each case, if it minimises anything."""
         return None
-
-    def load(self, source: str, kind: type[N]) -> N:
-        """Load a network that `solve` will move to the problem's device, and whose hash a run will record."""
-        weights = self.weights[source] = load_weights(source, kind)
-        return weights.network
 
 
 def iters_option(default: int) -> Any:

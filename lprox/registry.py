@@ -81,12 +81,19 @@ class Registry(Generic[T]):
                     raise unknown(f"{name} {key}", typed[key], values)
                 name = f"{name}:{key}={typed.pop(key)}"
                 break
-        options = entries[name].options()
+        return name, self._parse(spec, name, typed, list(selectors))
+
+    def parse_options(self, spec: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Check `values` as if they had been typed as options of `spec`."""
+        return self._parse(spec, self.resolve(spec)[0], {key: str(value) for key, value in values.items()}, [])
+
+    def _parse(self, spec: str, name: str, typed: dict[str, str], selectors: list[str]) -> dict[str, Any]:
+        options = self.entries()[name].options()
         for key in typed:
             if key not in options:
                 raise unknown(f"{name} option", key, [*options, *selectors])
         try:
-            return name, {key: options[key].parse(text) for key, text in typed.items()}
+            return {key: options[key].parse(text) for key, text in typed.items()}
         except InputError as error:
             raise InputError(f"{spec}: {error}") from None
 

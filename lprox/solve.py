@@ -9,7 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from lprox.devices import synchronise
+from lprox.devices import keep_freed_memory, synchronise
 from lprox.errors import InputError
 from lprox.method import Method
 from lprox.problems import Problem
@@ -63,8 +63,8 @@ def solve(
         raise InputError(f"{type(method).__name__} {reason}")
     setup = _Clock(problem.device)
     with setup:
-        for weights in method.weights.values():
-            weights.network.to(problem.device)
+        keep_freed_memory()
+        method.move(problem.device)
         if warm_up:
             state = method.init(problem)
             method.solution(method.step(problem, state) if method.iterations else state)

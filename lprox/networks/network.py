@@ -1,8 +1,12 @@
-"""What every storable network has in common."""
+"""The kinds of network, and what every storable one has in common."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
+
+from lprox.problems import case_sums
 
 
 class Network(nn.Module):
@@ -11,9 +15,47 @@ class Network(nn.Module):
     architecture: ClassVar[str]
     config: dict[str, Any]
 
+    def blueprint(self) -> dict[str, Any]:
+        return {"architecture": self.architecture, "config": self.config}
+
 
 class Denoiser(Network):
     """Maps N×1×H×W images with Gaussian noise of standard deviation `level` to clean ones."""
 
     def forward(self, noisy: Tensor, level: Tensor) -> Tensor:
         raise NotImplementedError
+
+
+class Penalty(Network):
+    """A convex function f of N×1×H×W images that grows with the number of pixels, as a data term does."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        """One value for each image."""
+        raise NotImplementedError
+
+    def subgradient_function(self) -> Callable[[Tensor], Tensor]:
+        """x ↦ a subgradient of f at x, for the weights as they are now."""
+        return lambda x: self._linearise(x)[1]
+
+    def prox(self, v: Tensor, weight: float, iterations: int) -> tuple[Tensor, Tensor]:
+        """Minimise ½‖x − v‖² + weight·f(x). Returns x, and for each image a proven bound on its distance.
+
+        This is Frank–Wolfe on the dual, which needs no smoothness. An average a + ⟨g, x⟩ of tangents lies
+        below weight·f. Its own prox, v − g, is the next point, and its minimum bounds the optimum from below.
+        """
+        slope, offset, average = torch.zeros_like(v), case_sums(torch.zeros_like(v)), v
+        for k in range(iterations):
+            x, share = v - slope, 2 / (k + 2)
+            value, subgradient = self._linearise(x)
+            slope = slope.lerp(weight * subgradient, share)
+            offset = offset.lerp(weight * (value - case_sums(subgradient * x)), share)
+            average = average.lerp(x, 2 * share / (1 + share))
+        lower = offset + case_sums(slope * (v - slope / 2))
+        upper = case_sums((average - v).square()) / 2 + weight * self(average)
+        return average, (2 * (upper - lower)).clamp_min(0).sqrt()
+
+    def _linearise(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.enable_grad():
+            x = x.detach().requires_grad_()
+            value = self(x)
+            return value.detach(), torch.autograd.grad(value.sum(), x)[0]

@@ -15,11 +15,17 @@ from lprox.errors import InputError
 from lprox.files import replacing
 from lprox.networks.compact import CompactDenoiser
 from lprox.networks.dncnn import DnCNN, fold_layers
+from lprox.networks.icnn import ICNN
+from lprox.networks.learned_prox import LearnedProx
 from lprox.networks.network import Network
+from lprox.networks.ridge import RidgePenalty
+from lprox.options import Configurable
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent.parent / "weights"
-ARCHITECTURES: dict[str, type[Network]] = {cls.architecture: cls for cls in (CompactDenoiser, DnCNN)}
+ARCHITECTURES: dict[str, type[Network]] = {
+    cls.architecture: cls for cls in (CompactDenoiser, DnCNN, ICNN, LearnedProx, RidgePenalty)
+}
 
 N = TypeVar("N", bound=Network, covariant=True)
 
@@ -33,13 +39,27 @@ class Weights(Generic[N]):
     card: dict[str, Any]
 
 
+class UsesWeights(Configurable):
+    """Keeps track of the weights that it loads, so that results can record where they came from."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.weights: dict[str, Weights[Network]] = {}
+
+    def load(self, source: str, kind: type[N]) -> N:
+        weights = self.weights[source] = load_weights(source, kind)
+        return weights.network
+
+    def weight_hashes(self) -> dict[str, str]:
+        return {source: weights.sha256 for source, weights in self.weights.items()}
+
+    def seen(self) -> set[str]:
+        """The fingerprints of the pictures that trained or selected the weights."""
+        return {picture for weights in self.weights.values() for picture in weights.card.get("seen", ())}
+
+
 def save_weights(path: Path, network: Network, card: dict[str, Any]) -> None:
-    header = {
-        "format_version": FORMAT_VERSION,
-        "architecture": network.architecture,
-        "config": network.config,
-        "card": card,
-    }
+    header = {"format_version": FORMAT_VERSION, **network.blueprint(), "card": card}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
     with replacing(path) as partial:
         partial.write_bytes(save(tensors, {"lprox": json.dumps(header)}))
@@ -73,13 +93,18 @@ def _read_own(path: Path) -> tuple[Network, dict[str, Any]]:
             version = header["format_version"]
             if version <= FORMAT_VERSION:
                 with torch.device("meta"):
-                    network = ARCHITECTURES[header["architecture"]](**header["config"])
+                    network = _build(header)
                 names = file.keys()
                 network.load_state_dict({name: file.get_tensor(name).clone() for name in names}, assign=True)
                 return network, header["card"]
     except (SafetensorError, LookupError, TypeError, ValueError, RuntimeError):
         raise InputError(f"{path} is damaged, or was not written by `python -m benchmarks.train`") from None
     raise InputError(f"{path} has weights format {version}, which needs a newer lprox")
+
+
+def _build(blueprint: dict[str, Any]) -> Network:
+    config = {key: _build(value) if isinstance(value, dict) else value for key, value in blueprint["config"].items()}
+    return ARCHITECTURES[blueprint["architecture"]](**config)
 
 
 def _read_published(path: Path) -> tuple[Network, dict[str, Any]]:

@@ -1,7 +1,6 @@
 """Training the compact denoiser."""
 
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Literal
 
 import torch
@@ -11,8 +10,8 @@ from lprox.metrics import psnr
 from lprox.networks.compact import CompactDenoiser
 from lprox.options import option
 from lprox.training.optimisers import Muon
-from lprox.training.patches import Patches, add_noise, noisy_pairs
-from lprox.training.trainer import TRAINERS, Scores, Trainer
+from lprox.training.patches import Patches, add_noise
+from lprox.training.trainer import TRAINERS, Scores, Trainer, mean_scores
 
 LEVELS = (4 / 255, 50 / 255)
 
@@ -40,11 +39,11 @@ class DenoiserTrainer(Trainer):
         return self.descend(index, ((estimate - clean).square() / level).mean())
 
     def evaluate(self, images: Sequence[Tensor]) -> Scores:
-        def score(level: float) -> float:
-            pairs = noisy_pairs(images, level)
-            return fmean(psnr(self.model(y, y.new_tensor(level)), x).item() for x, y in pairs)
+        return denoising_psnr(self.model, images, 25 / 255)
 
-        return {"psnr": score(25 / 255)}
+
+def denoising_psnr(network: nn.Module, images: Sequence[Tensor], level: float) -> Scores:
+    return mean_scores(images, level, lambda x, y: {"psnr": psnr(network(y, y.new_tensor(level)), x)})
 
 
 def network_optimisers(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:

@@ -38,3 +38,31 @@ def orthogonalise(matrix: Tensor) -> Tensor:
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
     return x
+
+
+class OptimisticAdam(torch.optim.Optimizer):
+    """θ ← θ − 2η·uₜ + η·uₜ₋₁, where uₜ is Adam's direction (Daskalakis et al. 2018).
+
+    Taking back half of the last step damps the rotation that makes Adam circle a saddle point.
+    """
+
+    def __init__(
+        self, parameters: Iterable[Tensor], lr: float, decay: float = 0.0, betas: tuple[float, float] = (0.5, 0.999)
+    ) -> None:
+        super().__init__(parameters, {"lr": lr, "decay": decay, "betas": betas})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            beta1, beta2 = group["betas"]
+            for parameter in group["params"]:
+                state = self.state[parameter]
+                if not state:
+                    state.update({name: torch.zeros_like(parameter) for name in ("mean", "square", "last")}, t=0)
+                state["t"] += 1
+                gradient = parameter.grad.add(parameter, alpha=group["decay"])
+                mean = state["mean"].lerp_(gradient, 1 - beta1) / (1 - beta1 ** state["t"])
+                square = state["square"].lerp_(gradient.square(), 1 - beta2) / (1 - beta2 ** state["t"])
+                direction = mean / (square.sqrt() + 1e-8)
+                parameter.sub_(2 * direction - state["last"], alpha=group["lr"])
+                state["last"] = direction

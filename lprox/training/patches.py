@@ -1,6 +1,6 @@
 """Random training patches, and the noise that is added to them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -40,12 +40,6 @@ class Patches:
 def add_noise(clean: Tensor, level: Tensor | float, generator: torch.Generator) -> Tensor:
     """Noise is drawn on the CPU, so that a seed means the same on every device."""
     return clean + level * torch.randn(clean.shape, generator=generator).to(clean.device)
-
-
-def noisy_pairs(images: Sequence[Tensor], level: float) -> Iterator[tuple[Tensor, Tensor]]:
-    """Each image with a noisy copy that is the same on every call."""
-    generator = torch.Generator().manual_seed(0)
-    return ((clean, add_noise(clean, level, generator)) for clean in images)
 
 
 def _shrink(image: Tensor, scale: float) -> Tensor:

@@ -1,21 +1,23 @@
 """What a trainer is, and the registry of trainers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
 from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from lprox.networks.network import Network
-from lprox.options import Configurable, option
+from lprox.networks.storage import UsesWeights
+from lprox.options import option
 from lprox.registry import Registry
-from lprox.training.patches import Patches
+from lprox.training.patches import Patches, add_noise
 
 Scores = dict[str, float]
 WARM_UP_STEPS = 100
 
 
-class Trainer(Configurable):
+class Trainer(UsesWeights):
     """One way to train one network on grey images.
 
     All that changes in training lives in `model` and `optimisers`, and all randomness comes from the
@@ -55,13 +57,30 @@ class Trainer(Configurable):
     def descend(self, index: int, loss: Tensor) -> Tensor:
         """Step every optimiser down `loss`, at a rate that warms up and then falls linearly to zero."""
         factor = min((index + 1) / WARM_UP_STEPS, 1) * (1 - index / self.steps)
-        self.model.zero_grad()
-        loss.backward()
-        for optimiser in self.optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = group.setdefault("peak_lr", group["lr"]) * factor
-            optimiser.step()
+        take_step(self.optimisers, loss, factor)
         return loss.detach()
+
+
+def take_step(optimisers: Sequence[torch.optim.Optimizer], loss: Tensor, factor: float) -> None:
+    """Step down `loss` at `factor` times each optimiser's first rate. Other parameters get no gradient."""
+    groups = [group for optimiser in optimisers for group in optimiser.param_groups]
+    parameters = [parameter for group in groups for parameter in group["params"]]
+    for parameter in parameters:
+        parameter.grad = None
+    loss.backward(inputs=parameters)
+    for group in groups:
+        group["lr"] = group.setdefault("peak_lr", group["lr"]) * factor
+    for optimiser in optimisers:
+        optimiser.step()
+
+
+def mean_scores(
+    images: Sequence[Tensor], level: float, score: Callable[[Tensor, Tensor], Mapping[str, Tensor]]
+) -> Scores:
+    """The mean of `score(clean, noisy)` over the images, with the same noise on every call."""
+    generator = torch.Generator().manual_seed(0)
+    rows = [score(clean, add_noise(clean, level, generator)) for clean in images]
+    return {name: fmean(row[name].item() for row in rows) for name in rows[0]}
 
 
 TRAINERS: Registry[Trainer] = Registry("trainer", "lprox.training")

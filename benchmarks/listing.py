@@ -1,0 +1,56 @@
+"""What `--list` shows."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from rich.padding import Padding
+from rich.table import Table
+
+from benchmarks.terminal import plain_console
+from benchmarks.settings import Tuned
+from lprox.method import METHODS
+from lprox.options import Configurable
+from lprox.training.trainer import TRAINERS
+from tasks.datasets import NAMED
+from tasks.task import TASKS
+
+
+def show_tasks_and_methods() -> None:
+    _show("Tasks", TASKS.entries())
+    _show("Methods", METHODS.entries())
+    console = plain_console()
+    console.print("Pairs that run, with their tuned settings\n", style="bold underline")
+    for name, task in TASKS.entries().items():
+        tuned = Tuned.for_task(name).methods
+        console.print(name, style="bold")
+        rows = Table.grid(padding=(0, 2))
+        for spec, method in METHODS.entries().items():
+            if issubclass(task.problem, method.needs):
+                settings = tuned.get(spec, {}).get("settings", {})
+                note = " (slow: runs only when asked for)" * method.slow
+                rows.add_row(spec, ",".join(f"{key}={_text(value)}" for key, value in settings.items()) + note)
+        console.print(Padding(rows, (0, 0, 1, 2), expand=False))
+    console.print(f"Data: {', '.join(NAMED)}, or the path of an image or a folder")
+
+
+def show_trainers() -> None:
+    _show("Trainers", TRAINERS.entries())
+
+
+def _show(title: str, entries: Mapping[str, type[Configurable]]) -> None:
+    console = plain_console()
+    console.print(f"{title}\n", style="bold underline")
+    for name, cls in entries.items():
+        console.print(name, style="bold")
+        summary = " ".join((inspect.getdoc(cls) or "").split("\n\n")[0].split())
+        console.print(Padding(summary, (0, 2), expand=False))
+        rows = Table.grid(padding=(0, 2))
+        for option in cls.options().values():
+            choices = f" ({' | '.join(option.choices)})" if option.choices else ""
+            rows.add_row(f"{option.name}={_text(option.default)}", option.help + choices)
+        console.print(Padding(rows, (0, 0, 1, 4), expand=False))
+
+
+def _text(value: Any) -> str:
+    return "…" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)

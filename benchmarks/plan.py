@@ -1,0 +1,102 @@
+"""Turning what was asked for into tasks, cases and methods, with every input checked before work starts."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks.settings import Tuned
+from lprox.method import METHODS, Method
+from tasks.datasets import Split
+from tasks.images import combined_hash
+from tasks.task import TASKS, Case, Task
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A method as one task runs it."""
+
+    spec: str
+    method: Method[Any, Any]
+    load_seconds: float
+    seen: set[str]
+    """The fingerprints of the pictures that it was trained or tuned on."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """One task's share of a run."""
+
+    spec: str
+    task: Task
+    data: str
+    cases: list[Case]
+    entrants: list[Entrant]
+
+    def warnings(self) -> list[str]:
+        overlaps: dict[tuple[str, ...], list[str]] = {}
+        for entrant in self.entrants:
+            names = dict.fromkeys(c.picture.name for c in self.cases if c.picture.fingerprint in entrant.seen)
+            if names:
+                overlaps.setdefault(tuple(names), []).append(entrant.spec)
+        return [
+            f"{len(names)} of the test images ({', '.join(names[:3])}{', …' * (len(names) > 3)}) were used to "
+            f"train or tune {', '.join(specs)}, whose scores on them are flattering"
+            for names, specs in overlaps.items()
+        ]
+
+    def record(self) -> dict[str, Any]:
+        """What `run.json` holds of it."""
+        return {
+            "options": self.task.settings(),
+            "data": self.data,
+            "data_sha256": combined_hash(case.picture.fingerprint for case in self.cases),
+            "cases": {case.name: case.labels for case in self.cases},
+            "methods": {
+                entrant.spec: {
+                    "options": entrant.method.settings(),
+                    "weights_sha256": entrant.method.weight_hashes(),
+                }
+                for entrant in self.entrants
+            },
+        }
+
+
+def plan(
+    tasks: Sequence[str], methods: Sequence[str], data: str, cases: int | None, iters: int | None, tuned: Path | None
+) -> list[Block]:
+    specs = expand(methods, METHODS.names()) or default_methods(every="all" in tasks)
+    blocks = []
+    for spec in expand(tasks, TASKS.names()):
+        task = TASKS.create(spec)
+        settings = Tuned.for_task(TASKS.resolve(spec)[0], tuned)
+        entrants = [_entrant(method, settings, iters) for method in specs]
+        blocks.append(Block(spec, task, data, checked_cases(task, data, "test", cases), entrants))
+    return blocks
+
+
+def expand(specs: Sequence[str], names: list[str]) -> list[str]:
+    """Spell out `all`, and drop repeats."""
+    return list(dict.fromkeys(name for spec in specs for name in (names if spec == "all" else [spec])))
+
+
+def default_methods(every: bool) -> list[str]:
+    return [name for name in METHODS.names() if every or not METHODS.entries()[name].slow]
+
+
+def checked_cases(task: Task, data: str, split: Split, count: int | None) -> list[Case]:
+    """The first `count` cases. Each one's files are read once now, so that a bad one stops the run at once."""
+    cases = task.cases(data, split)[:count]
+    for case in cases:
+        _ = case.picture.fingerprint
+    cases[0].build(0, torch.device("cpu"))
+    return cases
+
+
+def _entrant(spec: str, tuned: Tuned, iters: int | None) -> Entrant:
+    started = time.perf_counter()
+    method = tuned.create(spec, iters)
+    return Entrant(spec, method, time.perf_counter() - started, tuned.seen(spec) | method.seen())

@@ -1,0 +1,122 @@
+"""Figures, drawn without pyplot so that they need no display."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullFormatter
+from numpy.typing import NDArray
+
+Arrays = Mapping[str, NDArray[Any]]
+ERROR_RANGE = 0.2
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """Names are the user's text, so `$` in them must not start a formula."""
+    with sns.axes_style("whitegrid"), mpl.rc_context({"text.parse_math": False, "pdf.fonttype": 42}):
+        yield
+
+
+@style()
+def save_figure(figure: Figure, stem: Path) -> None:
+    figure.savefig(f"{stem}.png", dpi=130)
+    # The layout is now known, and is most of the cost of drawing.
+    figure.set_layout_engine("none")
+    figure.savefig(f"{stem}.pdf")
+
+
+def panels(rows: int, columns: int, size: tuple[float, float], **shared: Any) -> tuple[Figure, Any]:
+    """A figure and its 2-D array of axes, each about `size` inches."""
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows + 0.6), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **shared)
+
+
+@style()
+def validation_figure(history: pd.DataFrame) -> Figure:
+    """Each column of a training history against the step."""
+    names = [name for name in history if name not in ("step", "seconds")]
+    figure, axes = panels(1, len(names), (3.4, 2.6))
+    for name, ax in zip(names, axes.flat, strict=True):
+        sns.lineplot(history, x="step", y=name, marker=".", ax=ax)
+        ax.set(ylabel="", title="training loss" if name == "loss" else f"validation {name.replace('_', ' ')}")
+    return figure
+
+
+def colours(methods: Sequence[str]) -> dict[str, Any]:
+    """One colour-blind-safe colour for each method of a run, the same in every figure."""
+    palette = sns.color_palette("colorblind" if len(methods) <= 10 else "husl", len(methods))
+    return dict(zip(methods, palette, strict=True))
+
+
+@style()
+def convergence_figure(curves: pd.DataFrame, axis: str, facets: list[str], palette: dict[str, Any]) -> Figure:
+    """Mean PSNR against `iteration` or `seconds`. One or two `facets` columns lay out the panels."""
+    *down, across = facets
+    means = curves.groupby([*facets, "method", "iteration"], sort=False)[["psnr", "seconds"]].mean().reset_index()
+    means["milliseconds"] = 1000 * means.seconds
+    columns = means[across].nunique()
+    groups = means.groupby(facets, sort=False)
+    rows = -(-len(groups) // columns)
+    figure, axes = panels(rows, columns, (max(3.6, 6 / columns), 3), sharex=True, sharey="row" if down else False)
+    x = "iteration" if axis == "iteration" else "milliseconds"
+    for (names, panel), ax in zip(groups, axes.flat, strict=False):
+        last = panel.groupby("method", sort=False).tail(1)
+        moving = panel[panel.iteration > 0]
+        if not moving.empty:
+            sns.lineplot(moving, x=x, y="psnr", hue="method", palette=palette, estimator=None, legend=False, ax=ax)
+        for end in last.itertuples():
+            if end.iteration == 0 and axis == "iteration":
+                ax.axhline(end.psnr, color=palette[end.method], linestyle=":")
+            else:
+                ax.plot(getattr(end, x), end.psnr, "o", color=palette[end.method], markersize=4)
+        ax.set(title=", ".join(names), xscale="log", xlabel=x, ylabel="PSNR (dB)")
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    methods = list(means.method.unique())
+    handles = [Line2D([], [], color=palette[method], linewidth=2.5) for method in methods]
+    labels = [shorten(method, 40) for method in methods]
+    across_legend = max(1, int(figure.get_figwidth() / (0.7 + 0.08 * max(map(len, labels)))))
+    figure.legend(handles, labels, loc="outside lower center", ncols=across_legend, frameon=False)
+    return figure
+
+
+@style()
+def gallery_figure(cases: Mapping[str, tuple[Arrays, Arrays]]) -> Figure:
+    """For each case, given as (instance arrays, solutions by title): images above, and their errors below."""
+    columns = 1 + max(len(solutions) for _, solutions in cases.values())
+    side, title, bar = 1.8, 0.42, 0.7
+    width, height = side * columns + bar, (2 * side + title) * len(cases)
+    figure = Figure(figsize=(width, height))
+
+    def show(image: NDArray[Any], row: int, column: int, top: float = 1, colour: str = "gray") -> Any:
+        above = (row // 2 + 1) * title + (row + 1) * side
+        ax = figure.add_axes((side * column / width, 1 - above / height, 0.97 * side / width, 0.97 * side / height))
+        ax.set_axis_off()
+        return ax.imshow(image, cmap=colour, vmin=0, vmax=top)
+
+    for index, (name, (instance, solutions)) in enumerate(cases.items()):
+        truth = instance["truth"][0]
+        show(truth, 2 * index, 0).axes.set_title(f"{shorten(name, 24)}\ntruth and mask", fontsize=9)
+        show(np.fft.fftshift(instance["mask"][0]), 2 * index + 1, 0)
+        for column, (label, solution) in enumerate(solutions.items(), 1):
+            show(solution[0], 2 * index, column).axes.set_title(label, fontsize=9)
+            show(np.abs(solution[0].clip(0, 1) - truth), 2 * index + 1, column, ERROR_RANGE, "magma")
+    scale = figure.add_axes((1 - 0.95 * bar / width, 0.03 * side / height, 0.1 / width, 0.94 * side / height))
+    figure.colorbar(ScalarMappable(Normalize(0, ERROR_RANGE), "magma"), scale).set_label("|error|", fontsize=8)
+    scale.tick_params(labelsize=7)
+    return figure
+
+
+def shorten(text: str, most: int) -> str:
+    """Cut the middle out of a long name, since SPECs and paths differ at their ends."""
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"

@@ -1,0 +1,94 @@
+"""A run's report: the terminal tables, the figures and one self-contained HTML page."""
+
+import base64
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from benchmarks.reporting import figures
+from benchmarks.reporting.tables import Table, notices, psnr_table, task_cells
+from benchmarks.store import KEYS, Run, slug
+from benchmarks.terminal import plain_console
+
+GALLERY_CASES = 3
+PAGE_ROWS = 300
+
+
+@dataclass(frozen=True)
+class Section:
+    tables: list[Table]
+    figures: dict[str, Path]
+    """PNG files by caption."""
+
+
+def publish(run: Run, folder: Path) -> None:
+    """Print the run's tables, and write `figures/` and `report.html` in `folder`."""
+    tasks = list(run.summary.task.unique())
+    for task in tasks:
+        psnr_table(run, task).show()
+    for notice in notices(run):
+        plain_console(stderr=True).print(notice, soft_wrap=True)
+    sections = []
+    for number, task in enumerate(tasks, 1):
+        prefix = slug(task.partition(":")[0]) + (f"-{number}" if len(tasks) > 1 else "")
+        saved = {
+            caption: store_figure(figure, folder, f"{prefix}-{name}") for name, caption, figure in _figures(run, task)
+        }
+        sections.append(Section([psnr_table(run, task, PAGE_ROWS)], saved))
+    write_page(folder, f"lprox run {run.folder.resolve().name}", sections, run)
+
+
+def store_figure(figure: Figure, folder: Path, name: str) -> Path:
+    (folder / "figures").mkdir(parents=True, exist_ok=True)
+    figures.save_figure(figure, folder / "figures" / name)
+    return folder / "figures" / f"{name}.png"
+
+
+def write_page(folder: Path, title: str, sections: Sequence[Section], run: Run) -> None:
+    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+    environment.filters["base64"] = lambda path: base64.b64encode(path.read_bytes()).decode()
+    details = json.dumps(run.record, indent=2, ensure_ascii=False)
+    page = environment.get_template("page.jinja").render(
+        title=title, sections=sections, record=run.record, notices=notices(run), details=details
+    )
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    plain_console().print(f"report: {folder / 'report.html'}", soft_wrap=True)
+
+
+def labelled_curves(run: Run, cells: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+    """The curves of `cells`, with their cases' labels."""
+    return cells[[*KEYS, *labels]].merge(run.curves, on=list(KEYS))
+
+
+def gallery(run: Run, cells: pd.DataFrame, cases: Sequence[str]) -> Figure:
+    """The solutions of `cases` at the first seed."""
+    shown: dict[str, Any] = {}
+    for case in cases:
+        rows = cells[cells.case == case]
+        rows = rows[rows.seed == rows.seed.iloc[0]]
+        titles = [f"{figures.shorten(row.method, 24)}\n{row.psnr:.2f} dB" for row in rows.itertuples()]
+        with np.load(run.folder / rows.instance.iloc[0]) as instance:
+            solutions = (np.load(run.folder / path) for path in rows.solution)
+            shown[case] = dict(instance), dict(zip(titles, solutions, strict=True))
+    return figures.gallery_figure(shown)
+
+
+def _figures(run: Run, task: str) -> Iterator[tuple[str, str, Figure]]:
+    cells, labels = task_cells(run, task)
+    cells = cells[cells.status == "ok"]
+    if cells.empty:
+        return
+    palette = figures.colours(list(run.summary.method.unique()))
+    curves = labelled_curves(run, cells, labels)
+    for name, axis, words in ("iterations", "iteration", "iteration"), ("time", "seconds", "solver time"):
+        figure = figures.convergence_figure(curves, axis, labels[-1:], palette)
+        yield f"psnr-{name}", f"PSNR against {words}, as the mean over the cells that finished.", figure
+    first = list(cells.case.unique()[:GALLERY_CASES])
+    yield "reconstructions", "Reconstructions of the first cases, with their errors.", gallery(run, cells, first)

@@ -1,0 +1,93 @@
+"""Executing the cells of a run."""
+
+import argparse
+import itertools
+import shlex
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from benchmarks.plan import Block, plan
+from benchmarks.terminal import progress_bar
+from benchmarks.provenance import commit, library_versions, prepare_machine
+from benchmarks.store import Cell, RunWriter
+from lprox.devices import describe_machine
+from lprox.method import Method
+from lprox.solve import solve
+from tasks.task import CONVENTIONS, Instance
+
+
+def run(arguments: argparse.Namespace) -> Path:
+    """Run what `benchmarks.run`'s arguments ask for, and return the run's folder."""
+    device = prepare_machine(arguments)
+    blocks = plan(arguments.task, arguments.method, arguments.data, arguments.cases, arguments.iters, arguments.tuned)
+    seeds = list(dict.fromkeys(arguments.seed)) or [0]
+    record = {
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "command": shlex.join(arguments.command),
+        "tasks": {block.spec: block.record() for block in blocks},
+        "seeds": seeds,
+        "timeout": arguments.timeout if arguments.timeout < float("inf") else None,
+        "engine": "eager",
+        "batched": False,
+        "commit": commit(),
+        "versions": library_versions(),
+        "hardware": describe_machine(device),
+        "conventions": CONVENTIONS,
+        "warnings": list(dict.fromkeys(warning for block in blocks for warning in block.warnings())),
+    }
+    with RunWriter(arguments.out, record) as writer:
+        _execute(blocks, seeds, device, arguments.timeout, writer)
+    return writer.folder
+
+
+def _execute(blocks: list[Block], seeds: list[int], device: torch.device, timeout: float, writer: RunWriter) -> None:
+    total = len(seeds) * sum(len(block.cases) * len(block.entrants) for block in blocks)
+    with progress_bar() as progress:
+        bar = progress.add_task("", total=total)
+        for block in blocks:
+            for index, (case, seed) in enumerate(itertools.product(block.cases, seeds)):
+                instance = case.build(seed, device)
+                writer.begin_instance(block.spec, block.data, case.name, seed, instance.arrays)
+                for entrant in block.entrants:
+                    progress.update(bar, description=f"{case.name} {entrant.spec}", refresh=True)
+                    cell = run_cell(entrant.method, instance, timeout)
+                    if index == 0 and "setup_seconds" in cell.row:
+                        cell.row["setup_seconds"] += entrant.load_seconds
+                    writer.add(entrant.spec, cell)
+                    progress.advance(bar)
+                if progress.disable:
+                    progress.console.print(f"{progress.tasks[0].completed}/{total} {block.spec} {case.name}")
+
+
+def run_cell(method: Method[Any, Any], instance: Instance, timeout: float) -> Cell:
+    """Run one method on one instance. Whatever goes wrong becomes the cell's status."""
+    if reason := method.obstacle(instance.problem):
+        return Cell({"status": "skipped", "message": reason})
+
+    def observe(x: Tensor) -> dict[str, Tensor]:
+        objective = method.objective(instance.problem, x)
+        return instance.metrics(x) | ({} if objective is None else {"objective": objective})
+
+    try:
+        result = solve(method, instance.problem, observe, timeout=timeout)
+        final = {} if result.status == "diverged" else instance.final_metrics(result.x)
+    except Exception as error:
+        return Cell({"status": "failed", "message": " ".join(f"{type(error).__name__}: {error}".split())})
+    curve = [
+        {"iteration": point.iteration, "seconds": point.seconds} | {name: v[0] for name, v in point.values.items()}
+        for point in result.curve
+    ]
+    row = {
+        "status": result.status,
+        "message": result.message,
+        "iterations": result.iterations,
+        "seconds": result.seconds,
+        "setup_seconds": result.setup_seconds,
+    }
+    # Clipping would give an iterate that has blown up a plausible PSNR.
+    scores = {} if result.status == "diverged" else {name: v[0] for name, v in result.curve[-1].values.items()}
+    return Cell(row | scores | final, curve, result.x[0].cpu().numpy())

@@ -1,0 +1,97 @@
+"""The search behind `benchmarks.tune`."""
+
+import argparse
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+
+from benchmarks.plan import checked_cases, default_methods, expand
+from benchmarks.provenance import prepare_machine
+from benchmarks.settings import Tuned
+from benchmarks.terminal import progress_bar
+from lprox.errors import InputError
+from lprox.method import METHODS, Method
+from lprox.solve import solve
+from tasks.task import TASKS, Instance
+
+Settings = dict[str, float]
+Ranges = Mapping[str, tuple[float, float]]
+
+
+def tune(arguments: argparse.Namespace) -> None:
+    device = prepare_machine(arguments)
+    task, name = TASKS.create(arguments.task), TASKS.resolve(arguments.task)[0]
+    out = arguments.out or Path("results/tuned") / f"{name}.json"
+    written = Tuned.read(out, name) if out.exists() else Tuned(name)
+    current = Tuned.for_task(name, out if out.exists() else None)
+    specs = expand(arguments.method, METHODS.names()) or default_methods(every=False)
+    spaces = {spec: ranges for spec in specs if (ranges := _ranges(spec, current.create(spec)))}
+    if not spaces:
+        raise InputError(f"nothing is left to tune in {', '.join(specs)}")
+    cases = checked_cases(task, arguments.data, "validation", arguments.cases)
+    instances = [case.build(arguments.seed, device) for case in cases]
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot create {out.parent}: {error.strerror}") from None
+
+    with progress_bar() as progress:
+
+        def score(spec: str, bar: Any, trial: Settings) -> float:
+            progress.update(bar, advance=1, refresh=True)
+            return _mean_psnr(current.create(spec, arguments.iters, **trial), instances)
+
+        for spec, ranges in spaces.items():
+            bar = progress.add_task(spec, total=arguments.budget)
+            settings, best, trials = search(partial(score, spec, bar), ranges, arguments.budget)
+            progress.remove_task(bar)
+            found = ",".join(f"{key}={value:g}" for key, value in settings.items())
+            progress.console.print(f"{spec}: {best:.2f} dB after {trials} trials, with {found}", soft_wrap=True)
+            if arguments.iters is not None and current.create(spec).iterations:
+                settings["iters"] = arguments.iters
+            current.methods[spec] = written.methods[spec] = {
+                "settings": settings,
+                "psnr": round(best, 3),
+                "trials": trials,
+                "command": shlex.join(arguments.command),
+                "seen": " ".join(dict.fromkeys(case.picture.fingerprint for case in cases)),
+            }
+            written.write(out)
+    print(f"wrote {out}; to use it, add --tuned {shlex.quote(str(out))} to benchmarks.run")
+
+
+def search(score: Callable[[Settings], float], ranges: Ranges, budget: int) -> tuple[Settings, float, int]:
+    """Maximise `score` by COBYQA from the middle of `ranges`, which are logarithmic unless they start at 0.
+
+    Returns the best settings, their score and the number of trials.
+    """
+    trials: list[tuple[float, Settings]] = []
+
+    def loss(point: Sequence[float]) -> float:
+        settings = {}
+        for (name, (low, high)), u in zip(ranges.items(), np.clip(point, 0, 1), strict=True):
+            settings[name] = float(f"{low * (high / low) ** u if low else high * u:.3g}")
+        trials.append((score(settings), settings))
+        return -trials[-1][0]
+
+    options = {"maxfev": budget, "initial_tr_radius": 0.2, "final_tr_radius": 0.005}
+    minimize(loss, np.full(len(ranges), 0.5), method="COBYQA", bounds=Bounds(0, 1), options=options)
+    best, settings = max(trials, key=lambda trial: trial[0])
+    return settings, best, len(trials)
+
+
+def _ranges(spec: str, method: Method[Any, Any]) -> Ranges:
+    _, fixed = METHODS.resolve(spec)
+    return {name: o.search for name, o in method.options().items() if o.search and name not in fixed}
+
+
+def _mean_psnr(method: Method[Any, Any], instances: list[Instance]) -> float:
+    """A case that diverges counts as 0 dB."""
+    results = ((solve(method, instance.problem, warm_up=False), instance) for instance in instances)
+    return fmean(i.metrics(r.x)["psnr"].item() if r.status == "ok" else 0 for r, i in results)

@@ -1,0 +1,49 @@
+"""A convex penalty together with a network that is trained to be its prox."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+from lprox.networks.network import Denoiser, Penalty
+from lprox.problems import case_sums
+
+
+class LearnedProx(Denoiser):
+    """`network` approximates the prox of `weight` × `penalty` for images whose noise is at `level`.
+
+    For noise at σ = c·level, the image is rescaled: c·H(v/c) is exactly as near to the prox of
+    g_σ(x) = c²·weight·penalty(x/c). So one pair serves every noise level.
+    """
+
+    architecture = "learned-prox"
+
+    def __init__(self, penalty: Penalty, network: Denoiser, level: float, weight: float) -> None:
+        super().__init__()
+        self.penalty, self.network, self.level, self.weight = penalty, network, level, weight
+        parts = {"penalty": penalty.blueprint(), "network": network.blueprint()}
+        self.config = parts | {"level": level, "weight": weight}
+
+    def forward(self, noisy: Tensor, level: Tensor) -> Tensor:
+        """H_σ."""
+        c = level / self.level
+        return c * self.network(noisy / c, noisy.new_full((), self.level))
+
+    def value(self, x: Tensor, level: Tensor) -> Tensor:
+        """g_σ(x)."""
+        c = level / self.level
+        return c.flatten().square() * self.weight * self.penalty(x / c)
+
+    def subgradient_function(self) -> Callable[[Tensor, Tensor], Tensor]:
+        """(x, σ) ↦ a subgradient of g_σ at x."""
+        subgradient = self.penalty.subgradient_function()
+        return lambda x, level: subgradient(x * (self.level / level)) * (level * (self.weight / self.level))
+
+    def exact_prox(self, v: Tensor, level: Tensor, iterations: int) -> tuple[Tensor, Tensor]:
+        """The prox of g_σ solved iteratively, and a proven bound on its Euclidean error."""
+        c = level / self.level
+        x, bound = self.penalty.prox(v / c, self.weight, iterations)
+        return c * x, c.flatten() * bound
+
+    def prox_objective(self, x: Tensor, v: Tensor, level: Tensor) -> Tensor:
+        """½‖x − v‖² + g_σ(x), which the prox at v minimises."""
+        return case_sums((x - v).square()) / 2 + self.value(x, level)

@@ -1,0 +1,94 @@
+"""Algorithm 4.1 of Berk et al. (2023): a convex penalty and its prox, trained against each other."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from lprox.metrics import psnr
+from lprox.networks.dncnn import DnCNN
+from lprox.networks.icnn import ICNN
+from lprox.networks.learned_prox import LearnedProx
+from lprox.networks.network import Denoiser, Network
+from lprox.options import option
+from lprox.training.optimisers import OptimisticAdam
+from lprox.training.patches import Patches, add_noise
+from lprox.training.spectral import bake, normalise, singla_feizi_bound
+from lprox.training.trainer import TRAINERS, Scores, Trainer, mean_scores, take_step
+
+NORM_TARGET = 0.5**0.5
+WEIGHT_DECAY = 1e-4
+
+
+@TRAINERS.register("adpg", order=3)
+class AdpgTrainer(Trainer):
+    """The ICNN penalty f and its prox H, by Algorithm 4.1, at a size for two cores."""
+
+    steps: int = option(default=3000, least=1, help="optimiser steps")
+    checks: int = option(default=10, least=1, help="epochs")
+    batch: int = option(default=16, least=1, help="patches in a step")
+    patch: int = option(default=40, least=8, help="side of a patch, in pixels")
+    init: str = option(default="denoiser", help="the Gaussian denoiser that H starts from")
+    level: float = option(default=15 / 255, above=0, help="σ of the training noise")
+    lam: float = option(default=0.3, above=0, help="λ in H's loss, mse(H(y), y) + λ·f(H(y))")
+    penalty_rate: float = option(default=1e-3, above=0, help="learning rate of f")
+    prox_rate: float = option(default=1e-4, above=0, help="learning rate of H")
+    spectral: float = option(default=1.0, least=0, help="weight of the spectral penalty")
+    decay: float = option(default=1e-4, least=0, help="weight decay")
+    anneal: bool = option(default=True, help="lower both rates linearly to zero")
+    noisy_share: float = option(default=0.5, help="")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.network = self.load(self.init, Denoiser)
+
+    def prepare(self, device: torch.device) -> None:
+        self.penalty = ICNN()
+        if isinstance(self.network, DnCNN):
+            normalise(self.network.requires_grad_())
+        self.model = self._pair(self.network).requires_grad_().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimisers = [
+            OptimisticAdam(self.penalty.parameters(), self.penalty_rate, self.decay),
+            OptimisticAdam(self.network.parameters(), self.prox_rate, self.decay),
+        ]
+
+    def step(self, index: int, patches: Patches, generator: torch.Generator) -> Tensor:
+        penalty_optimiser, prox_optimiser = self.optimisers
+        x = patches.sample(self.batch, generator)
+        y = add_noise(x, self.level, generator)
+        hy = self.network(y, y.new_tensor(self.level))
+        rate = 1 - index / self.steps if self.anneal else 1
+
+        take_step([penalty_optimiser], self.penalty_loss(x, y, hy.detach()) + self.spectral * self.excess(), rate)
+        self.penalty.keep_convex()
+
+        loss = self.prox_loss(y, hy)
+        take_step([prox_optimiser], loss, rate)
+        return loss.detach()
+
+    def penalty_loss(self, x: Tensor, y: Tensor, hy: Tensor) -> Tensor:
+        fx, fy, fhy = self.penalty.mean_value(torch.cat([x, y, hy])).chunk(3)
+        return (fx - self.noisy_share * fy - (1 - self.noisy_share) * fhy).mean()
+
+    def prox_loss(self, y: Tensor, hy: Tensor) -> Tensor:
+        return F.mse_loss(hy, y) + self.lam * self.penalty.mean_value(hy).mean()
+
+    def excess(self) -> Tensor:
+        """How far the layers' norms are above their targets: 1/√2 where two paths add, and 1 at the output."""
+        over = [singla_feizi_bound(kernel) - NORM_TARGET for kernel in self.penalty.kernels()]
+        return torch.stack([*over, self.penalty.output.weight.norm() - 1]).relu().square().sum()
+
+    def evaluate(self, images: Sequence[Tensor]) -> Scores:
+        def score(x: Tensor, y: Tensor) -> dict[str, Tensor]:
+            hy = self.network(y, y.new_tensor(self.level))
+            return {"psnr": psnr(hy, x), "penalty_loss": self.penalty_loss(x, y, hy), "prox_loss": self.prox_loss(y, hy)}
+
+        return mean_scores(images, self.level, score)
+
+    def export(self) -> Network:
+        return self._pair(bake(self.network) if isinstance(self.network, DnCNN) else self.network)
+
+    def _pair(self, network: Denoiser) -> LearnedProx:
+        # Both terms of H's loss are means, and its square has no ½. So H is the prox of λ/2 times the sum.
+        return LearnedProx(self.penalty, network, self.level, self.lam / 2)
