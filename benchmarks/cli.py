@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from lprox.errors import DivergenceError, InputError, unknown
@@ -25,6 +26,10 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--data", default="builtin", metavar="NAME|PATH", help=f"{role} (default: builtin)")
         self.add_argument("--cases", type=whole(1), metavar="N", help="take only the first N cases")
         self.add_argument("--iters", type=whole(0), metavar="N", help="iterations (default: each method's own)")
+
+    def add_output_arguments(self) -> None:
+        self.add_argument("--tuned", type=Path, metavar="FILE", help="settings written by benchmarks.tune")
+        self.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder (default: results/runs/ID)")
 
     def add_machine_arguments(self) -> None:
         self.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")

@@ -7,8 +7,8 @@ from typing import Any
 from rich.padding import Padding
 from rich.table import Table
 
-from benchmarks.terminal import plain_console
 from benchmarks.settings import Tuned
+from benchmarks.terminal import plain_console
 from lprox.method import METHODS
 from lprox.options import Configurable
 from lprox.training.trainer import TRAINERS
@@ -41,8 +41,8 @@ def show_trainers() -> None:
 def _show(title: str, entries: Mapping[str, type[Configurable]]) -> None:
     console = plain_console()
     console.print(f"{title}\n", style="bold underline")
-    for name, cls in entries.items():
-        console.print(name, style="bold")
+    for cls in dict.fromkeys(entries.values()):
+        console.print(", ".join(name for name in entries if entries[name] is cls), style="bold")
         summary = " ".join((inspect.getdoc(cls) or "").split("\n\n")[0].split())
         console.print(Padding(summary, (0, 2), expand=False))
         rows = Table.grid(padding=(0, 2))

@@ -66,7 +66,12 @@ class Block:
 
 
 def plan(
-    tasks: Sequence[str], methods: Sequence[str], data: str, cases: int | None, iters: int | None, tuned: Path | None
+    tasks: Sequence[str],
+    methods: Sequence[str],
+    data: str,
+    cases: int | None,
+    iters: int | None,
+    tuned: Path | None,
 ) -> list[Block]:
     specs = expand(methods, METHODS.names()) or default_methods(every="all" in tasks)
     blocks = []

@@ -19,7 +19,7 @@ def _report(arguments: argparse.Namespace) -> int:
     from benchmarks.store import load_run
 
     for run in [load_run(folder) for folder in arguments.runs]:
-        publish(run, run.folder)
+        publish(run)
     return 0
 
 

@@ -7,7 +7,6 @@ import argparse
 import math
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from benchmarks.cli import FAILED, Parser, seconds, whole
 from lprox.errors import InputError
@@ -21,8 +20,7 @@ def parser() -> Parser:
     parser.add_list("--seed", "N", "seeds of the masks and noise (default: 0)", type=whole(0))
     parser.add_argument("--engine", choices=["auto", "eager"], default="auto")
     parser.add_argument("--timeout", type=seconds, default=math.inf, metavar="SECONDS", help="of solver time a cell")
-    parser.add_argument("--tuned", type=Path, metavar="FILE", help="settings written by benchmarks.tune")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder (default: results/runs/ID)")
+    parser.add_output_arguments()
     parser.add_argument("--list", action="store_true", help="show tasks, methods, options and which pairs run")
     parser.add_machine_arguments()
     return parser
@@ -47,7 +45,7 @@ def _run(arguments: argparse.Namespace) -> int:
     from benchmarks.store import load_run
 
     results = load_run(folder)
-    publish(results, folder)
+    publish(results)
     return 0 if results.succeeded else FAILED
 
 

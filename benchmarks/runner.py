@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from benchmarks.plan import Block, plan
-from benchmarks.terminal import progress_bar
 from benchmarks.provenance import commit, library_versions, prepare_machine
 from benchmarks.store import Cell, RunWriter
+from benchmarks.terminal import progress_bar
 from lprox.devices import describe_machine
 from lprox.method import Method
 from lprox.solve import solve

@@ -23,7 +23,13 @@ KEYS = {"task": "str", "data": "str", "case": "str", "method": "str", "seed": "i
 SCORES = dict.fromkeys(["objective", "gap", "psnr", "ssim", "accuracy"], "float64")
 SUMMARY = (
     KEYS
-    | {"status": "str", "message": "str", "iterations": "Int64", "seconds": "float64", "setup_seconds": "float64"}
+    | {
+        "status": "str",
+        "message": "str",
+        "iterations": "Int64",
+        "seconds": "float64",
+        "setup_seconds": "float64",
+    }
     | SCORES
     | {"solution": "str", "instance": "str"}
 )

@@ -14,7 +14,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("trainer", nargs="?", metavar="SPEC", help="what to train, such as denoiser:steps=2000")
     parser.add_argument("--data", default="builtin", metavar="NAME|PATH", help="training images")
     parser.add_argument(
-        "--validation", metavar="NAME|PATH", help="images that select the checkpoint (default: held out of --data)"
+        "--validation",
+        metavar="NAME|PATH",
+        help="images that select the checkpoint (default: held out of --data)",
     )
     parser.add_argument("--test", metavar="NAME|PATH", help="images on which to score the selected checkpoint")
     parser.add_argument("--seed", type=whole(0), default=0, metavar="N")

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from benchmarks.terminal import progress_bar
 from benchmarks.provenance import prepare_machine
+from benchmarks.terminal import progress_bar
 from lprox.devices import describe_machine
 from lprox.errors import InputError
 from lprox.networks.storage import save_weights
@@ -53,7 +53,11 @@ def train(arguments: argparse.Namespace) -> None:
         if training.history:
             _write_curves(training.history, folder)
 
-    sources = {"train": arguments.data, "validation": arguments.validation or arguments.data, "test": arguments.test}
+    sources = {
+        "train": arguments.data,
+        "validation": arguments.validation or arguments.data,
+        "test": arguments.test,
+    }
     card: dict[str, Any] = {
         "command": shlex.join(arguments.command),
         "seed": arguments.seed,

@@ -16,7 +16,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--budget", type=whole(1), default=40, metavar="N", help="most trials for a method")
     parser.add_argument("--seed", type=whole(0), default=0, metavar="N")
     parser.add_argument(
-        "--out", type=Path, metavar="FILE", help="a file to create or update (default: results/tuned/TASK.json)"
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="a file to create or update (default: results/tuned/TASK.json)",
     )
     parser.add_machine_arguments()
     return parser.execute(_tune, argv)

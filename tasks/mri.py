@@ -8,12 +8,12 @@ import torch
 from numpy.typing import NDArray
 
 from lprox.errors import InputError
+from lprox.masks import MASKS, Mask
 from lprox.operators import MaskedFourier
 from lprox.options import option
 from lprox.problems import InverseProblem
 from tasks import downloads
 from tasks.datasets import NAMED, Picture, Split, pictures
-from tasks.masks import MASKS, Mask
 from tasks.task import TASKS, Case, Instance, Task, case_rng
 
 RATE, SIGMA = 0.3, 15 / 255

@@ -28,21 +28,26 @@ class Section:
     """PNG files by caption."""
 
 
-def publish(run: Run, folder: Path) -> None:
-    """Print the run's tables, and write `figures/` and `report.html` in `folder`."""
+def publish(run: Run) -> None:
+    """Print the run's tables, and write `figures/` and `report.html` in its folder."""
     tasks = list(run.summary.task.unique())
     for task in tasks:
         psnr_table(run, task).show()
-    for notice in notices(run):
-        plain_console(stderr=True).print(notice, soft_wrap=True)
+    show_notices(run)
     sections = []
     for number, task in enumerate(tasks, 1):
         prefix = slug(task.partition(":")[0]) + (f"-{number}" if len(tasks) > 1 else "")
         saved = {
-            caption: store_figure(figure, folder, f"{prefix}-{name}") for name, caption, figure in _figures(run, task)
+            caption: store_figure(figure, run.folder, f"{prefix}-{name}")
+            for name, caption, figure in _figures(run, task)
         }
         sections.append(Section([psnr_table(run, task, PAGE_ROWS)], saved))
-    write_page(folder, f"lprox run {run.folder.resolve().name}", sections, run)
+    write_page(run, f"lprox run {run.folder.resolve().name}", sections)
+
+
+def show_notices(run: Run) -> None:
+    for notice in notices(run):
+        plain_console(stderr=True).print(notice, soft_wrap=True)
 
 
 def store_figure(figure: Figure, folder: Path, name: str) -> Path:
@@ -51,15 +56,15 @@ def store_figure(figure: Figure, folder: Path, name: str) -> Path:
     return folder / "figures" / f"{name}.png"
 
 
-def write_page(folder: Path, title: str, sections: Sequence[Section], run: Run) -> None:
+def write_page(run: Run, title: str, sections: Sequence[Section]) -> None:
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     environment.filters["base64"] = lambda path: base64.b64encode(path.read_bytes()).decode()
     details = json.dumps(run.record, indent=2, ensure_ascii=False)
     page = environment.get_template("page.jinja").render(
         title=title, sections=sections, record=run.record, notices=notices(run), details=details
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
-    plain_console().print(f"report: {folder / 'report.html'}", soft_wrap=True)
+    (run.folder / "report.html").write_text(page, encoding="utf-8")
+    plain_console().print(f"report: {run.folder / 'report.html'}", soft_wrap=True)
 
 
 def labelled_curves(run: Run, cells: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
@@ -91,4 +96,8 @@ def _figures(run: Run, task: str) -> Iterator[tuple[str, str, Figure]]:
         figure = figures.convergence_figure(curves, axis, labels[-1:], palette)
         yield f"psnr-{name}", f"PSNR against {words}, as the mean over the cells that finished.", figure
     first = list(cells.case.unique()[:GALLERY_CASES])
-    yield "reconstructions", "Reconstructions of the first cases, with their errors.", gallery(run, cells, first)
+    yield (
+        "reconstructions",
+        "Reconstructions of the first cases, with their errors.",
+        gallery(run, cells, first),
+    )

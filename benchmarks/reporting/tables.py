@@ -62,10 +62,10 @@ def task_cells(run: Run, task: str) -> tuple[pd.DataFrame, list[str]]:
     return run.summary[run.summary.task == task].join(cases, on="case"), list(cases)
 
 
-def psnr_table(run: Run, task: str, most_rows: int = MOST_ROWS) -> Table:
+def psnr_table(run: Run, task: str, most_rows: int = MOST_ROWS, methods: list[str] | None = None) -> Table:
     """Cases down and methods across, as in Berk et al.'s Table 1. Many cases give only their groups' means."""
     cells, labels = task_cells(run, task)
-    methods = list(cells.method.unique())
+    methods = methods or list(cells.method.unique())
     count, seeds = cells.case.nunique(), cells.seed.nunique()
     shown = labels if count <= most_rows else labels[-1:]
     table = Table(f"{task} on {run.record['tasks'][task]['data']}: PSNR in dB", [*shown, *methods], len(shown))

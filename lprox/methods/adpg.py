@@ -84,7 +84,7 @@ class Iterate(NamedTuple):
 
 @METHODS.register("subgd", order=7)
 class SubgradientDescent(FirstOrder[Iterate]):
-    """x⁺ = x − tₖ (∇ℓ(x) + ∂g(x)/α), with tₖ = rate/(1 + k/half), on the objective of `adpg`."""
+    """x⁺ = x − tₖ (∇ℓ(x) + ∂g(x)/α), with tₖ = rate·2^(−k/half), on the objective of `adpg`."""
 
     follows = "adpg"
 
@@ -96,7 +96,7 @@ class SubgradientDescent(FirstOrder[Iterate]):
         return Iterate(problem.start(), counter(problem))
 
     def step(self, problem: InverseProblem, state: Iterate) -> Iterate:
-        rate = self.rate if self.half is None else self.rate / (1 + state.k / self.half)
+        rate = self.rate if self.half is None else self.rate * (-state.k / self.half).exp2()
         return Iterate(state.x - rate * self.subgradient(problem, state.x), state.k + 1)
 
 
@@ -107,7 +107,7 @@ class RidgeSubgradientDescent(SubgradientDescent):
     follows = "adpg-ridge"
 
     pair: str = option(default="adpg-ridge", help=PAIR_HELP)
-    half: float | None = option(default=30.0, above=0, search=(3, 300), help="iterations in which the step halves")
+    half: float | None = option(default=60.0, above=0, search=(15, 500), help="iterations in which the step halves")
 
 
 @METHODS.register("agd-ridge", order=9.5)
@@ -121,8 +121,8 @@ class RidgeAcceleratedDescent(FirstOrder[Extrapolated]):
     follows = "adpg-ridge"
 
     pair: str = option(default="adpg-ridge", help=PAIR_HELP)
-    iters: int = iters_option(400)
-    rate: float = option(default=1.0, above=0, help="the step size, in units of 1/L")
+    iters: int = iters_option(250)
+    rate: float = option(default=1.0, above=0, search=(0.5, 2), help="the step size, in units of 1/L")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -49,7 +49,7 @@ class RidgePenalty(Penalty):
 
     architecture = "ridge"
 
-    def __init__(self, filters: int = 48, size: int = 7) -> None:
+    def __init__(self, filters: int = 64, size: int = 9) -> None:
         super().__init__()
         self.config = {"filters": filters, "size": size}
         self.mixing = nn.Parameter(torch.eye(filters, size**2 - 1))

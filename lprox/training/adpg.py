@@ -6,38 +6,39 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from lprox.errors import InputError
 from lprox.metrics import psnr
 from lprox.networks.dncnn import DnCNN
 from lprox.networks.icnn import ICNN
 from lprox.networks.learned_prox import LearnedProx
 from lprox.networks.network import Denoiser, Network
 from lprox.options import option
+from lprox.training.dncnn import PAPER_EPOCH
 from lprox.training.optimisers import OptimisticAdam
 from lprox.training.patches import Patches, add_noise
 from lprox.training.spectral import bake, normalise, singla_feizi_bound
 from lprox.training.trainer import TRAINERS, Scores, Trainer, mean_scores, take_step
 
 NORM_TARGET = 0.5**0.5
-WEIGHT_DECAY = 1e-4
 
 
+@TRAINERS.register("adpg:preset=compact", order=3.1)
 @TRAINERS.register("adpg", order=3)
 class AdpgTrainer(Trainer):
     """The ICNN penalty f and its prox H, by Algorithm 4.1, at a size for two cores."""
 
-    steps: int = option(default=3000, least=1, help="optimiser steps")
-    checks: int = option(default=10, least=1, help="epochs")
+    steps: int = option(default=6000, least=1, help="optimiser steps")
+    checks: int = option(default=20, least=1, help="epochs")
     batch: int = option(default=16, least=1, help="patches in a step")
     patch: int = option(default=40, least=8, help="side of a patch, in pixels")
     init: str = option(default="denoiser", help="the Gaussian denoiser that H starts from")
     level: float = option(default=15 / 255, above=0, help="σ of the training noise")
     lam: float = option(default=0.3, above=0, help="λ in H's loss, mse(H(y), y) + λ·f(H(y))")
-    penalty_rate: float = option(default=1e-3, above=0, help="learning rate of f")
+    penalty_rate: float = option(default=3e-3, above=0, help="learning rate of f")
     prox_rate: float = option(default=1e-4, above=0, help="learning rate of H")
     spectral: float = option(default=1.0, least=0, help="weight of the spectral penalty")
-    decay: float = option(default=1e-4, least=0, help="weight decay")
+    decay: float = option(default=0.0, least=0, help="weight decay")
     anneal: bool = option(default=True, help="lower both rates linearly to zero")
-    noisy_share: float = option(default=0.5, help="")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,7 +70,7 @@ class AdpgTrainer(Trainer):
 
     def penalty_loss(self, x: Tensor, y: Tensor, hy: Tensor) -> Tensor:
         fx, fy, fhy = self.penalty.mean_value(torch.cat([x, y, hy])).chunk(3)
-        return (fx - self.noisy_share * fy - (1 - self.noisy_share) * fhy).mean()
+        return (fx - (fy + fhy) / 2).mean()
 
     def prox_loss(self, y: Tensor, hy: Tensor) -> Tensor:
         return F.mse_loss(hy, y) + self.lam * self.penalty.mean_value(hy).mean()
@@ -82,7 +83,11 @@ class AdpgTrainer(Trainer):
     def evaluate(self, images: Sequence[Tensor]) -> Scores:
         def score(x: Tensor, y: Tensor) -> dict[str, Tensor]:
             hy = self.network(y, y.new_tensor(self.level))
-            return {"psnr": psnr(hy, x), "penalty_loss": self.penalty_loss(x, y, hy), "prox_loss": self.prox_loss(y, hy)}
+            return {
+                "psnr": psnr(hy, x),
+                "penalty_loss": self.penalty_loss(x, y, hy),
+                "prox_loss": self.prox_loss(y, hy),
+            }
 
         return mean_scores(images, self.level, score)
 
@@ -92,3 +97,25 @@ class AdpgTrainer(Trainer):
     def _pair(self, network: Denoiser) -> LearnedProx:
         # Both terms of H's loss are means, and its square has no ½. So H is the prox of λ/2 times the sum.
         return LearnedProx(self.penalty, network, self.level, self.lam / 2)
+
+
+@TRAINERS.register("adpg:preset=paper", order=3.5)
+class PaperAdpgTrainer(AdpgTrainer):
+    """The same at the paper's size and settings, from a RealSN-DnCNN-17. It needs a GPU."""
+
+    steps: int = option(default=100 * PAPER_EPOCH, least=1, help="optimiser steps")
+    checks: int = option(default=100, least=1, help="epochs")
+    batch: int = option(default=128, least=1, help="patches in a step")
+    init: str = option(default="", help="the Gaussian denoiser that H starts from (required)")
+    penalty_rate: float = option(default=1e-3, above=0, help="learning rate of f")
+    spectral: float = option(default=1e4, least=0, help="weight of the spectral penalty")
+    decay: float = option(default=1e-4, least=0, help="weight decay")
+    anneal: bool = option(default=False, help="lower both rates linearly to zero")
+
+    def __post_init__(self) -> None:
+        if not self.init:
+            raise InputError(
+                "add init=PATH, with Ryu et al.'s RealSN-DnCNN or the weights from "
+                "`python -m benchmarks.train dncnn:preset=paper`"
+            )
+        super().__post_init__()

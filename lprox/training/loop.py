@@ -44,7 +44,12 @@ class Training:
         self._validation = [image.to(device) for image in validation]
         self._seed = seed
         self._checkpoint = checkpoint
-        self._identity = {"seed": seed, **trainer.settings(), "starting weights": trainer.weight_hashes(), **identity}
+        self._identity = {
+            "seed": seed,
+            **trainer.settings(),
+            "starting weights": trainer.weight_hashes(),
+            **identity,
+        }
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             trainer.prepare(device)

@@ -47,7 +47,11 @@ class OptimisticAdam(torch.optim.Optimizer):
     """
 
     def __init__(
-        self, parameters: Iterable[Tensor], lr: float, decay: float = 0.0, betas: tuple[float, float] = (0.5, 0.999)
+        self,
+        parameters: Iterable[Tensor],
+        lr: float,
+        decay: float = 0.0,
+        betas: tuple[float, float] = (0.5, 0.999),
     ) -> None:
         super().__init__(parameters, {"lr": lr, "decay": decay, "betas": betas})
 

@@ -12,21 +12,19 @@ from lprox.training.patches import Patches, add_noise
 from lprox.training.trainer import TRAINERS, Scores, Trainer, mean_scores
 
 
-@TRAINERS.register("ridge", order=3)
+@TRAINERS.register("ridge", order=4)
 class RidgeTrainer(Trainer):
     """The convex ridge penalty, on the error of its exact prox, by implicit differentiation."""
 
-    steps: int = option(default=3000, least=1, help="optimiser steps")
-    checks: int = option(default=10, least=1, help="how many times to validate and write a checkpoint")
+    steps: int = option(default=1500, least=1, help="optimiser steps")
+    checks: int = option(default=6, least=1, help="how many times to validate and write a checkpoint")
     batch: int = option(default=8, least=1, help="patches in a step")
     patch: int = option(default=40, least=8, help="side of a patch, in pixels")
     rate: float = option(default=0.02, above=0, help="peak learning rate")
     level: float = option(default=15 / 255, above=0, help="σ of the training noise")
-    filters: int = option(default=48, least=1, help="number of filters")
-    size: int = option(default=7, least=3, help="side of a filter")
 
     def prepare(self, device: torch.device) -> None:
-        self.model = self.penalty = RidgePenalty(self.filters, self.size).to(device)
+        self.model = self.penalty = RidgePenalty().to(device)
         scalars = [self.penalty.log_stiffness, self.penalty.log_slopes]
         groups = [{"params": [self.penalty.mixing]}, {"params": scalars, "lr": 2 * self.rate}]
         self.optimisers = [torch.optim.Adam(groups, self.rate)]

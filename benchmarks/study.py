@@ -1,0 +1,36 @@
+"""Regenerate a paper's tables and figures, with our values beside the paper's."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from benchmarks.cli import Parser, whole
+
+STUDIES = ("berk2023",)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser("study", __doc__)
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("--data", metavar="NAME|PATH", help="test cases (default: the paper's)")
+    parser.add_argument("--cases", type=whole(1), metavar="N", help="take only the first N cases")
+    parser.add_argument(
+        "--horizon",
+        type=whole(2),
+        default=500,
+        metavar="N",
+        help="iterations of the long runs; exact solves take four times as many (default: 500)",
+    )
+    parser.add_list("--method", "SPEC", "more methods to run beside the study's own")
+    parser.add_output_arguments()
+    parser.add_machine_arguments()
+    return parser.execute(_study, argv)
+
+
+def _study(arguments: argparse.Namespace) -> int:
+    return import_module(f"benchmarks.studies.{arguments.study}").conduct(arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

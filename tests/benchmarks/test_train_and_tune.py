@@ -1,0 +1,117 @@
+import json
+
+import pandas as pd
+import pytest
+
+from benchmarks import run, train, tune
+from benchmarks.reporting import page
+from benchmarks.settings import Tuned
+from benchmarks.store import load_run
+from benchmarks.tuning import search
+from lprox.errors import InputError
+from lprox.method import METHODS
+
+TINY = "denoiser:steps=4,checks=2,batch=2,patch=16"
+
+
+@pytest.fixture(autouse=True)
+def folders(tmp_path, monkeypatch, write_images):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(page, "_figures", lambda run, task: [])
+    write_images(tmp_path / "mine", ["a.png", "b.png", "c.png"])
+    write_images(tmp_path / "fresh", ["d.png"], seed=9)
+
+
+def warnings_of(tmp_path, data, *arguments):
+    assert run.main(["--task", "mri", "--data", data, "--out", f"run-{data}", *arguments]) == 0
+    return load_run(tmp_path / f"run-{data}").record["warnings"]
+
+
+def test_trained_weights_run_and_a_run_on_their_images_says_so(tmp_path):
+    assert train.main([TINY, "--data", "mine", "--test", "fresh", "--seed", "5", "--out", "t"]) == 0
+    card = json.loads((tmp_path / "t/denoiser.json").read_text())
+    assert (card["seed"], [split["images"] for split in card["data"].values()]) == (5, [2, 1, 1])
+    assert card["selected"]["psnr"] == pytest.approx(pd.read_csv(tmp_path / "t/validation.csv").psnr.max())
+    assert (tmp_path / "t/validation.png").exists()
+    method = "--method", "denoised:denoiser=t/denoiser.safetensors"
+    assert "3 of the test images" in warnings_of(tmp_path, "mine", *method)[0]
+    assert not warnings_of(tmp_path, "fresh", *method)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "say what to train"),
+        (["denoser"], "did you mean 'denoiser'"),
+        ([TINY, "--data", "mine", "--validation", "mine/a.png"], "both the train and validation"),
+        ([TINY, "--data", "mine", "--test", "mine"], "and test images"),
+        ([TINY, "--data", "fresh"], "only one image"),
+        ([TINY, "--data", "bsd68"], "kept for test"),
+        ([TINY, "--data", "mine", "--out", "fresh"], "in use"),
+        (["denoiser", "--data", "mine"], "patch=33"),
+        (["adpg:preset=paper"], "dncnn:preset=paper"),
+    ],
+)
+def test_bad_training_input_gets_one_line(tmp_path, capsys, arguments, message):
+    assert train.main(arguments) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "results").exists()
+
+
+def test_training_that_diverges_exits_with_a_message(tmp_path, capsys):
+    assert train.main([f"{TINY},rate=1e30", "--data", "mine", "--out", "t"]) == 1
+    assert "not finite" in capsys.readouterr().err
+    assert not list(tmp_path.glob("t/*.safetensors"))
+
+
+def test_the_search_finds_a_known_optimum_within_its_budget():
+    ranges = {"a": (0.01, 100), "b": (0, 1)}
+    settings, _, trials = search(lambda s: -((s["a"] ** 0.5 - 2) ** 2) - (s["b"] - 0.2) ** 2, ranges, 40)
+    assert settings == pytest.approx({"a": 4, "b": 0.2}, rel=0.15)
+    assert trials <= 40
+
+
+def test_tuned_settings_are_applied_and_remember_their_images(tmp_path):
+    common = ["--task", "mri", "--data", "mine", "--budget", "6", "--out", "my.json"]
+    assert tune.main([*common, "--method", "tv"]) == tune.main([*common, "--method", "denoised"]) == 0
+    entries = json.loads((tmp_path / "my.json").read_text())["methods"]
+    assert list(entries) == ["tv", "denoised"]
+    assert "train or tune tv" in warnings_of(tmp_path, "mine", "--method", "tv", "--tuned", "my.json")[0]
+    assert load_run(tmp_path / "run-mine").summary.psnr.mean() == pytest.approx(entries["tv"]["psnr"], abs=1e-3)
+
+
+def test_tuning_refuses_test_data(capsys):
+    assert tune.main(["--task", "mri", "--data", "ryu2019"]) == 2
+    assert "kept for test" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", [name for name, cls in METHODS.entries().items() if cls.follows])
+def test_methods_that_are_compared_share_their_objective(name):
+    tuned = Tuned.for_task("mri")
+    follower = tuned.create(name)
+    leader = tuned.create(follower.follows)
+    assert all(getattr(follower, key) == getattr(leader, key) for key in ("pair", "strength", "alpha"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_settings_file_may_be_saved_in_any_unicode(tmp_path, encoding):
+    text = '{"format_version": 1, "task": "mri",\r\n"methods": {"tv": {"settings": {"strength": 1}}}}'
+    (tmp_path / "my.json").write_text(text, encoding=encoding)
+    assert Tuned.for_task("mri", tmp_path / "my.json").create("tv").strength == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{", "line 1"),
+        ("[]", "not written by"),
+        ('{"format_version": 9, "task": "mri", "methods": {}}', "newer lprox"),
+        ('{"format_version": 1, "task": "ct", "methods": {}}', "for ct"),
+        ('{"format_version": 1, "task": "mri", "methods": {"tv": {"settings": {"lamb": 1}}}}', "mean 'lam'"),
+    ],
+)
+def test_a_bad_settings_file_is_named(tmp_path, text, message):
+    (tmp_path / "my.json").write_text(text)
+    with pytest.raises(InputError, match=f"my.json.*{message}"):
+        Tuned.for_task("mri", tmp_path / "my.json")

@@ -1,0 +1,85 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from lprox.masks import MASKS
+from lprox.operators import MaskedFourier
+from lprox.problems import InverseProblem
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of the named data sets. Tests that need it skip without it, and never download."""
+    root = Path(os.environ.get("LPROX_DATA", "/nonexistent"))
+    if not all((root / name).is_dir() for name in ("ryu2019", "bsd68", "mr-slices")):
+        pytest.skip("LPROX_DATA does not hold the public data sets")
+    return root
+
+
+@pytest.fixture(scope="session")
+def scene():
+    """Makes a picture of a few flat and shaded shapes, with values in [0, 1]."""
+
+    def make(height=32, width=32, seed=0):
+        rng = np.random.default_rng(seed)
+        rows, columns = np.mgrid[:height, :width] / np.array([height, width])[:, None, None]
+        pixels = 0.1 + 0.2 * rows
+        for row, column, radius, value in rng.uniform(0.2, 0.8, (4, 4)):
+            pixels = np.where(np.hypot(rows - row, columns - column) < radius / 3, value, pixels)
+        return pixels.astype(np.float32)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def fourier_problem(scene):
+    """Makes (problem, truth) with one case for each seed."""
+
+    def make(shape=(32, 32), seeds=(0,), sigma=0.05, rate=0.4, dtype=torch.float32, device="cpu"):
+        truths, masks, noises = [], [], []
+        for seed in seeds:
+            rng = np.random.default_rng(seed)
+            truths.append(scene(*shape, seed))
+            masks.append(MASKS["random"](shape, rate, rng))
+            noises.append(rng.normal(0, sigma, (*shape, 2)))
+        truth, mask, noise = (
+            torch.tensor(np.stack(a)[:, None], dtype=dtype).to(device) for a in (truths, masks, noises)
+        )
+        operator = MaskedFourier(mask)
+        observed = operator.forward(truth) + mask * torch.view_as_complex(noise)
+        return InverseProblem(operator, observed, sigma), truth
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def write_images(scene):
+    def write(folder, names=("a.png", "b.png"), shape=(33, 40), seed=0):
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, name in enumerate(names):
+            Image.fromarray((255 * scene(*shape, seed + index)).astype(np.uint8)).save(folder / name)
+        return folder
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Runs Python in another process, and returns what it printed."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
+
+    return run

@@ -1,0 +1,116 @@
+"""Checks that every registered method passes, then each method against an independent truth."""
+
+import numpy as np
+import pytest
+import torch
+
+from lprox.method import METHODS
+from lprox.metrics import psnr
+from lprox.solve import solve
+from lprox.variation import divergence
+
+SPECS = [*METHODS.names(), "pnp-fbs:recipe=ryu,denoiser=denoiser"]
+every_method = pytest.mark.parametrize("spec", SPECS)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+def short(spec):
+    return METHODS.create(spec, {"iters": 4})
+
+
+@every_method
+def test_a_case_scores_the_same_alone_as_in_a_batch(fourier_problem, spec):
+    method = short(spec)
+    batch, truth = fourier_problem((27, 34), seeds=(0, 1, 2))
+    together = psnr(solve(method, batch).x, truth)
+    for seed in range(3):
+        problem, truth = fourier_problem((27, 34), seeds=(seed,))
+        assert psnr(solve(method, problem).x, truth).item() == pytest.approx(together[seed], abs=2e-3)
+
+
+@every_method
+def test_steps_are_pure(fourier_problem, spec):
+    method, (problem, _) = short(spec), fourier_problem()
+    observed, first = problem.observed.clone(), solve(method, problem).x
+    if method.iterations:
+        state = method.step(problem, method.init(problem))
+        before = [part.clone() for part in state]
+        assert all(map(torch.equal, method.step(problem, state), method.step(problem, state)))
+        assert all(map(torch.equal, state, before))
+    assert torch.equal(problem.observed, observed)
+    assert torch.equal(solve(method, problem).x, first)
+    assert not first.requires_grad
+
+
+@every_method
+def test_steps_never_read_a_value_from_the_device(fourier_problem, spec):
+    """The meta device holds no values, and like CUDA it refuses tensors that were left on the CPU."""
+    method, (problem, truth) = short(spec), fourier_problem(device="meta")
+    method.move(problem.device)
+    state = method.init(problem)
+    x = method.solution(method.step(problem, state) if method.iterations else state)
+    assert (x.shape, x.device.type, x.dtype) == (truth.shape, "meta", torch.float32)
+
+
+@needs_cuda
+@every_method
+def test_cuda_agrees_with_the_cpu(fourier_problem, spec):
+    from lprox.devices import choose_device
+
+    cpu, cuda = (solve(short(spec), fourier_problem(device=choose_device(d))[0]) for d in ("cpu", "cuda"))
+    assert cuda.x.is_cuda
+    assert (cuda.x.cpu() - cpu.x).square().mean().sqrt() < 1e-3
+
+
+@pytest.mark.parametrize("spec", [name for name in METHODS.names() if name != "zero-filled"])
+@pytest.mark.parametrize("sigma", [0, 0.05, 0.2])
+def test_default_settings_beat_zero_filling_at_any_noise(fourier_problem, spec, sigma):
+    problem, truth = fourier_problem((48, 41), sigma=sigma)
+    assert psnr(solve(METHODS.create(spec), problem).x, truth) > psnr(problem.start(), truth)
+
+
+def test_tv_closes_its_duality_gap(fourier_problem):
+    problem, _ = fourier_problem((17, 20), dtype=torch.float64)
+    method = METHODS.create("tv:lam=0.03")
+    state = method.init(problem)
+    for _ in range(4000):
+        state = method.step(problem, state)
+    field = [part / 1.9 for part in (state.down, state.across)]
+    assert torch.hypot(*field).max() <= 0.03 * (1 + 1e-6)
+    # Any residual r and field p in the λ-ball bound the objective from below, by Fenchel duality.
+    r = problem.operator.forward(state.x) - problem.observed
+    slope = problem.operator.adjoint(r) - divergence(*field)
+    dual = -r.abs().square().sum() / 2 - (r.conj() * problem.observed).real.sum() + slope.clamp_max(0).sum()
+    primal = method.objective(problem, state.x).item()
+    assert 0 <= primal - dual < 1e-4 * primal
+
+
+def test_tv_on_full_data_agrees_with_scikit_image(fourier_problem):
+    from skimage.restoration import denoise_tv_chambolle
+
+    problem, _ = fourier_problem(rate=1, sigma=0.02)
+    expected = denoise_tv_chambolle(problem.start()[0, 0].double().numpy(), 0.05, eps=1e-12, max_num_iter=5000)
+    np.testing.assert_allclose(solve(METHODS.create("tv:lam=0.05,iters=2000"), problem).x[0, 0], expected, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "spec", ["pnp-fbs:alpha=1,momentum=0.3", "pnp-admm:alpha=1", "pnp-hqs:alpha=1,relax=1,start=1e-9"]
+)
+def test_plug_and_play_with_a_true_prox_reaches_the_closed_form(fourier_problem, spec):
+    """x/(1 + μ) is the prox of μ‖x‖²/2. Splitting without multipliers minimises a smoothed objective instead."""
+    problem, _ = fourier_problem((9, 10))
+    method, mu = METHODS.create(f"{spec},iters=150"), 0.5
+    method.network = lambda x, level: x / (1 + mu)
+    basis = torch.eye(90).view(90, 1, 9, 10)
+    normal = problem.operator.adjoint(problem.operator.forward(basis)).view(90, 90)
+    scale = 1 + mu if spec.startswith("pnp-hqs") else 1
+    expected = torch.linalg.solve(scale * normal + mu * torch.eye(90), problem.start().flatten())
+    torch.testing.assert_close(solve(method, problem).x.flatten(), expected, atol=1e-4, rtol=0)
+
+
+def test_hqs_anneals_geometrically_to_its_final_level(fourier_problem):
+    problem, _ = fourier_problem()
+    method, levels = METHODS.create("pnp-hqs:iters=5,start=0.3,strength=0.5"), []
+    method.network = lambda x, level: levels.append(level.item()) or x
+    solve(method, problem, warm_up=False)
+    np.testing.assert_allclose(levels, np.geomspace(0.3, 0.5 * problem.level.item(), 5), rtol=1e-5)

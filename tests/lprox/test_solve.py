@@ -1,0 +1,78 @@
+import types
+from typing import NamedTuple
+
+import pytest
+import torch
+
+from lprox import solve as module
+from lprox.errors import InputError
+from lprox.method import METHODS, Method
+from lprox.problems import Problem
+from lprox.solve import solve
+
+
+class State(NamedTuple):
+    x: torch.Tensor
+
+
+class Plain(Problem):
+    device = torch.device("cpu")
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """A clock that moves only when a test moves it."""
+    fake = types.SimpleNamespace(now=0.0)
+    monkeypatch.setattr(module, "time", types.SimpleNamespace(perf_counter=lambda: fake.now))
+    return fake
+
+
+@pytest.fixture
+def scaling(clock):
+    class Scaling(Method):
+        iters: int = 5
+        factor: float = 0.5
+
+        def init(self, problem):
+            clock.now += 10
+            return State(torch.ones(1, 2))
+
+        def step(self, problem, state):
+            clock.now += 1
+            return State(state.x * self.factor)
+
+    return Scaling
+
+
+def test_the_clock_leaves_out_warm_up_and_metrics(clock, scaling):
+    def observe(x):
+        clock.now += 1000
+        return {"first": x[:, 0]}
+
+    result = solve(scaling(), Plain(), observe)
+    assert (result.status, result.setup_seconds) == ("ok", 11)
+    assert [(p.iteration, p.seconds, p.values["first"]) for p in result.curve] == [
+        (k, 10 + k, [0.5**k]) for k in range(6)
+    ]
+
+
+def test_long_runs_record_evenly_and_end_on_the_last_iteration(scaling):
+    result = solve(scaling(iters=2500, factor=1), Plain())
+    assert [point.iteration for point in result.curve] == [*range(0, 2500, 3), 2500]
+
+
+@pytest.mark.parametrize("iters", [100, 10**9])
+def test_a_timeout_keeps_the_curve_so_far(scaling, iters):
+    result = solve(scaling(iters=iters), Plain(), timeout=12.5)
+    assert (result.status, result.iterations, result.x[0, 0]) == ("timeout", 3, 0.125)
+
+
+@pytest.mark.parametrize(("factor", "iterations"), [(1e39, 1), (30.0, 3)])
+def test_divergence_stops_the_run(scaling, factor, iterations):
+    result = solve(scaling(factor=factor), Plain())
+    assert (result.status, result.iterations) == ("diverged", iterations)
+
+
+def test_a_method_refuses_a_problem_of_the_wrong_kind():
+    with pytest.raises(InputError, match="InverseProblem"):
+        solve(METHODS.create("tv"), Plain())

@@ -1,0 +1,32 @@
+"""Micro-benchmarks. They run once as tests; `pytest --benchmark-enable --benchmark-only` times them."""
+
+import pytest
+import torch
+
+from lprox.method import METHODS
+from lprox.networks.dncnn import DnCNN
+
+
+@pytest.fixture(scope="module")
+def problem(fourier_problem):
+    return fourier_problem((256, 256))[0]
+
+
+def test_data_gradient(benchmark, problem):
+    assert benchmark(problem.data_gradient, problem.start() + 1).mean().item() == pytest.approx(1)
+
+
+def test_data_prox(benchmark, problem):
+    v = problem.start() + 1
+    assert problem.data_term(benchmark(problem.data_prox, v, 1.0)) < problem.data_term(v)
+
+
+def test_dncnn_17(benchmark, problem):
+    network = DnCNN().requires_grad_(False).to(memory_format=torch.channels_last)
+    assert benchmark(network, problem.start(), problem.level).shape == (1, 1, 256, 256)
+
+
+@pytest.mark.parametrize("name", [name for name, cls in METHODS.entries().items() if hasattr(cls, "iters")])
+def test_step(benchmark, problem, name):
+    method = METHODS.create(name, {"denoiser": "denoiser"})
+    assert method.solution(benchmark(method.step, problem, method.init(problem))).isfinite().all()
