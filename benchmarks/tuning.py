@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import Bounds, NonlinearConstraint, minimize
 
 from benchmarks.plan import checked_cases, default_methods, expand
 from benchmarks.provenance import prepare_machine
@@ -21,6 +21,7 @@ from lprox.solve import solve
 from tasks.task import TASKS, Instance
 
 Settings = dict[str, float]
+Judge = Callable[[Settings], float]
 Ranges = Mapping[str, tuple[float, float]]
 
 
@@ -47,9 +48,12 @@ def tune(arguments: argparse.Namespace) -> None:
             progress.update(bar, advance=1, refresh=True)
             return _mean_psnr(current.create(spec, arguments.iters, **trial), instances)
 
+        def margin(spec: str, trial: Settings) -> float:
+            return current.create(spec, None, **trial).stability_margin()
+
         for spec, ranges in spaces.items():
             bar = progress.add_task(spec, total=arguments.budget)
-            settings, best, trials = search(partial(score, spec, bar), ranges, arguments.budget)
+            settings, best, trials = search(partial(score, spec, bar), partial(margin, spec), ranges, arguments.budget)
             progress.remove_task(bar)
             found = ",".join(f"{key}={value:g}" for key, value in settings.items())
             progress.console.print(f"{spec}: {best:.2f} dB after {trials} trials, with {found}", soft_wrap=True)
@@ -66,24 +70,31 @@ def tune(arguments: argparse.Namespace) -> None:
     print(f"wrote {out}; to use it, add --tuned {shlex.quote(str(out))} to benchmarks.run")
 
 
-def search(score: Callable[[Settings], float], ranges: Ranges, budget: int) -> tuple[Settings, float, int]:
-    """Maximise `score` by COBYQA from the middle of `ranges`, which are logarithmic unless they start at 0.
+def search(score: Judge, margin: Judge, ranges: Ranges, budget: int) -> tuple[Settings, float, int]:
+    """Maximise `score` where `margin` ≥ 0, by COBYQA from the middle of `ranges`.
 
-    Returns the best settings, their score and the number of trials.
+    A range is logarithmic unless it starts at 0. Returns the best settings, their score and the number of trials.
     """
     trials: list[tuple[float, Settings]] = []
 
+    def settings(point: Sequence[float]) -> Settings:
+        spans = zip(ranges.items(), np.clip(point, 0, 1), strict=True)
+        return {name: float(f"{low * (high / low) ** u if low else high * u:.4g}") for (name, (low, high)), u in spans}
+
     def loss(point: Sequence[float]) -> float:
-        settings = {}
-        for (name, (low, high)), u in zip(ranges.items(), np.clip(point, 0, 1), strict=True):
-            settings[name] = float(f"{low * (high / low) ** u if low else high * u:.3g}")
-        trials.append((score(settings), settings))
+        trials.append((score(settings(point)), settings(point)))
         return -trials[-1][0]
 
-    options = {"maxfev": budget, "initial_tr_radius": 0.2, "final_tr_radius": 0.005}
-    minimize(loss, np.full(len(ranges), 0.5), method="COBYQA", bounds=Bounds(0, 1), options=options)
-    best, settings = max(trials, key=lambda trial: trial[0])
-    return settings, best, len(trials)
+    minimize(
+        loss,
+        np.full(len(ranges), 0.5),
+        method="COBYQA",
+        bounds=Bounds(0, 1),
+        constraints=NonlinearConstraint(lambda point: margin(settings(point)), 0, np.inf),
+        options={"maxfev": budget, "initial_tr_radius": 0.2, "final_tr_radius": 0.005},
+    )
+    best, chosen = max(trials, key=lambda trial: (margin(trial[1]) > -0.01, trial[0]))
+    return chosen, best, len(trials)
 
 
 def _ranges(spec: str, method: Method[Any, Any]) -> Ranges:

@@ -16,7 +16,7 @@ HALVINGS = 11
 
 def jacobian_norm(function: Callable[[Tensor], Tensor], x: Tensor, steps: int = POWER_STEPS) -> float:
     """The spectral norm of the Jacobian at `x`, by power iteration: an estimate from below, at one point."""
-    _, pull_back = torch.func.vjp(function, x)
+    pull_back = torch.func.vjp(function, x)[1]
     direction = torch.randn(x.shape, generator=torch.Generator().manual_seed(0)).to(x)
     for _ in range(steps):
         pushed = torch.func.jvp(function, (x,), (direction / direction.norm(),))[1]

@@ -35,6 +35,10 @@ class Method(UsesWeights, Generic[P, State]):
         """Why the method cannot run on `problem`, if it cannot."""
         return None if isinstance(problem, self.needs) else f"needs a problem of kind {self.needs.__name__}"
 
+    def stability_margin(self) -> float:
+        """Negative for settings that would diverge in a long run, so that tuning on a short one avoids them."""
+        return 1.0
+
     def move(self, device: torch.device) -> None:
         """Put the method's networks on `device`."""
         for weights in self.weights.values():

@@ -44,12 +44,20 @@ class Extrapolated(NamedTuple):
         return Extrapolated(z, z + momentum * (z - self.z), self.k + 1)
 
 
+def momentum_margin(factor: float, momentum: float) -> float:
+    """An error that each step multiplies by `factor` < 0 dies out only if |factor|·(1 + 2β) < 1."""
+    return 0.9 + factor * (1 + 2 * momentum)
+
+
 class ForwardBackward(Reconstructor[Extrapolated]):
     """z⁺ = prox(x − α ∇ℓ(x)), x⁺ = z⁺ + β (z⁺ − z). Subclasses supply `prox`."""
 
     # An option cannot be called `step`, which is the method's own name for an iteration.
     alpha: float = option(default=1.0, above=0, search=(0.5, 1.9), help="step size α")
     momentum: float = option(default=0.5, least=0, most=1, search=(0, 0.9), help="β")
+
+    def stability_margin(self) -> float:
+        return momentum_margin(1 - self.alpha, self.momentum)
 
     def prox(self, problem: InverseProblem, v: Tensor) -> Tensor:
         raise NotImplementedError

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +55,8 @@ def validation_figure(history: pd.DataFrame) -> Figure:
 
 def colours(methods: Sequence[str]) -> dict[str, Any]:
     """One colour-blind-safe colour for each method of a run, the same in every figure."""
-    palette = sns.color_palette("colorblind" if len(methods) <= 10 else "husl", len(methods))
-    return dict(zip(methods, palette, strict=True))
+    safe = [sns.color_palette("colorblind")[index] for index in (7, 1, 2, 4, 9, 0, 3, 5, 8, 6)]
+    return dict(zip(methods, cycle([*safe, *sns.color_palette("dark")]), strict=False))
 
 
 @style()

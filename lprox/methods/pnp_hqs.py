@@ -6,7 +6,7 @@ from torch import Tensor
 from lprox.method import METHODS, iters_option
 from lprox.options import option
 from lprox.problems import InverseProblem
-from lprox.reconstructor import Extrapolated, PlugAndPlay
+from lprox.reconstructor import Extrapolated, PlugAndPlay, momentum_margin
 
 
 @METHODS.register("pnp-hqs", order=6)
@@ -22,6 +22,9 @@ class PnPHQS(PlugAndPlay[Extrapolated]):
     alpha: float = option(default=3.0, above=0, search=(0.5, 20), help="final weight α of the data term")
     relax: float = option(default=1.5, above=0, search=(1, 2.5), help="ρ; 1 is plain half-quadratic splitting")
     momentum: float = option(default=0.5, least=0, most=1, search=(0, 0.9), help="β")
+
+    def stability_margin(self) -> float:
+        return momentum_margin(1 - self.relax, self.momentum)
 
     def init(self, problem: InverseProblem) -> Extrapolated:
         return Extrapolated.at(problem, problem.start())

@@ -45,14 +45,13 @@ def fold_layers(state: Mapping[str, Tensor]) -> DnCNN:
     folded: list[tuple[Tensor, Tensor]] = []
     for _, layer in sorted(layers.items()):
         if "running_var" in layer:
-            statistics = layer["running_mean"], layer["running_var"], BATCH_NORM_EPSILON
-            folded[-1] = fuse_conv_bn_weights(*folded[-1], *statistics, layer["weight"], layer["bias"])
+            kernel, bias = folded[-1]
+            mean, variance, gain, shift = (layer[key] for key in ("running_mean", "running_var", "weight", "bias"))
+            folded[-1] = fuse_conv_bn_weights(kernel, bias, mean, variance, BATCH_NORM_EPSILON, gain, shift)
         else:
             folded.append((layer["weight"], layer.get("bias", torch.zeros(len(layer["weight"])))))
     with torch.device("meta"):
         network = DnCNN(depth=len(folded), width=len(folded[0][0]))
-    weights = {}
-    for index, (kernel, bias) in enumerate(folded):
-        weights |= {f"layers.{index}.weight": kernel.detach(), f"layers.{index}.bias": bias.detach()}
-    network.load_state_dict(weights, assign=True)
+    for convolution, (kernel, bias) in zip(network.layers, folded, strict=True):
+        convolution.load_state_dict({"weight": kernel.detach(), "bias": bias.detach()}, assign=True)
     return network

@@ -82,7 +82,7 @@ def load_weights(source: str, kind: type[N]) -> Weights[N]:
         raise InputError(f"{source} holds a {type(network).__name__}, but a {kind.__name__} is needed here")
     if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
         raise InputError(f"{source} holds weights that are not finite")
-    network.eval().requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.eval().requires_grad_(False).to(memory_format=torch.channels_last)
     return Weights(network, hashlib.sha256(path.read_bytes()).hexdigest(), card)
 
 

@@ -26,8 +26,7 @@ class RidgeTrainer(Trainer):
     def prepare(self, device: torch.device) -> None:
         self.model = self.penalty = RidgePenalty().to(device)
         scalars = [self.penalty.log_stiffness, self.penalty.log_slopes]
-        groups = [{"params": [self.penalty.mixing]}, {"params": scalars, "lr": 2 * self.rate}]
-        self.optimisers = [torch.optim.Adam(groups, self.rate)]
+        self.optimisers = [torch.optim.Adam([self.penalty.mixing], self.rate), torch.optim.Adam(scalars, 2 * self.rate)]
 
     def step(self, index: int, patches: Patches, generator: torch.Generator) -> Tensor:
         clean = patches.sample(self.batch, generator) / self.level

@@ -49,7 +49,7 @@ class RidgeProxTrainer(Trainer):
         self.pair = LearnedProx(self.ridge, network, level=1, weight=1)
         self.pool = _Pool(self.batch, self.patch)
         self.model = nn.ModuleList([self.pair, self.pool]).to(device)
-        self.pair.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.pair.to(memory_format=torch.channels_last)
         self.optimisers = network_optimisers(network, self.rate)
         self._gradient = self.ridge.subgradient_function()
 

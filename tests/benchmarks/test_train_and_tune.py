@@ -65,10 +65,13 @@ def test_training_that_diverges_exits_with_a_message(tmp_path, capsys):
     assert not list(tmp_path.glob("t/*.safetensors"))
 
 
-def test_the_search_finds_a_known_optimum_within_its_budget():
-    ranges = {"a": (0.01, 100), "b": (0, 1)}
-    settings, _, trials = search(lambda s: -((s["a"] ** 0.5 - 2) ** 2) - (s["b"] - 0.2) ** 2, ranges, 40)
-    assert settings == pytest.approx({"a": 4, "b": 0.2}, rel=0.15)
+@pytest.mark.parametrize(("limit", "expected"), [(100, 4), (2, 2)])
+def test_the_search_finds_a_known_optimum_within_its_budget_and_margin(limit, expected):
+    def score(settings):
+        return -((settings["a"] ** 0.5 - 2) ** 2) - (settings["b"] - 0.2) ** 2
+
+    settings, _, trials = search(score, lambda s: limit - s["a"], {"a": (0.01, 100), "b": (0, 1)}, 40)
+    assert settings == pytest.approx({"a": expected, "b": 0.2}, rel=0.15)
     assert trials <= 40
 
 
