@@ -10,7 +10,7 @@ from benchmarks.cli import Parser, whole
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser("tune", __doc__)
-    parser.add_argument("--task", required=True, metavar="SPEC")
+    parser.add_list("--task", "SPEC", "a task, or several forms of one whose cases are pooled", required=True)
     parser.add_list("--method", "SPEC", "a method, or `all`; options in a SPEC stay fixed (default: as for run)")
     parser.add_case_arguments("validation cases")
     parser.add_argument("--budget", type=whole(1), default=60, metavar="N", help="most trials for a method")

@@ -27,7 +27,10 @@ Ranges = Mapping[str, tuple[float, float]]
 
 def tune(arguments: argparse.Namespace) -> None:
     device = prepare_machine(arguments)
-    task, name = TASKS.create(arguments.task), TASKS.resolve(arguments.task)[0]
+    name, *others = dict.fromkeys(TASKS.resolve(spec)[0] for spec in arguments.task)
+    if others:
+        raise InputError(f"settings belong to one task, so tune {name} and {others[0]} separately")
+    tasks = [TASKS.create(spec) for spec in arguments.task]
     out = arguments.out or Path("results/tuned") / f"{name}.json"
     written = Tuned.read(out, name) if out.exists() else Tuned(name)
     current = Tuned.for_task(name, out if out.exists() else None)
@@ -35,7 +38,7 @@ def tune(arguments: argparse.Namespace) -> None:
     spaces = {spec: ranges for spec in specs if (ranges := _ranges(spec, current.create(spec)))}
     if not spaces:
         raise InputError(f"nothing is left to tune in {', '.join(specs)}")
-    cases = checked_cases(task, arguments.data, "validation", arguments.cases)
+    cases = [case for task in tasks for case in checked_cases(task, arguments.data, "validation", arguments.cases)]
     instances = [case.build(arguments.seed, device) for case in cases]
     try:
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -60,7 +60,7 @@ def _mr_slices() -> list[Path]:
     folder = downloads.local_folder("mr-slices")
     if not folder or not image_files(folder):
         raise InputError("mr-slices cannot be downloaded; put it in $LPROX_DATA/mr-slices (see docs/data.md)")
-    return image_files(folder)
+    return sorted(image_files(folder), key=lambda path: path.stem[-2:])  # the two contrasts alternate
 
 
 def _files_at(data: str, split: Split) -> list[Path]:

@@ -88,7 +88,7 @@ class SubgradientDescent(FirstOrder[Iterate]):
 
     follows = "adpg"
 
-    iters: int = iters_option(500)
+    iters: int = iters_option(250)
     rate: float = option(default=0.1, above=0, search=(0.02, 1.5), help="the first step size")
     half: float | None = option(default=None, above=0, help="iterations in which the step halves (default: never)")
 

@@ -27,16 +27,12 @@ MEAN_AGE = 12
 class RidgeProxTrainer(Trainer):
     """The prox H of a ridge penalty, on the inputs that ADPG itself gives it."""
 
-    steps: int = option(default=8000, least=1, help="optimiser steps")
-    checks: int = option(default=10, least=1, help="how many times to validate and write a checkpoint")
+    steps: int = option(default=30_000, least=1, help="optimiser steps")
+    checks: int = option(default=3, least=1, help="how many times to validate and write a checkpoint")
     batch: int = option(default=8, least=1, help="patches in a step")
     patch: int = option(default=48, least=8, help="side of a patch, in pixels")
     penalty: str = option(default="ridge", help="the ridge penalty: shipped weights by name, or a file")
     rate: float = option(default=4e-3, above=0, help="peak learning rate")
-    width: int = option(default=32, least=1, help="channels at the finest scale")
-    w2: int = 64
-    b1: int = 1
-    b2: int = 1
 
     criterion = "prox_psnr"
 
@@ -45,7 +41,7 @@ class RidgeProxTrainer(Trainer):
         self.ridge = self.load(self.penalty, RidgePenalty)
 
     def prepare(self, device: torch.device) -> None:
-        network = CompactDenoiser((self.width, self.w2), (self.b1, self.b2))
+        network = CompactDenoiser(widths=(16, 48), blocks=(1, 2))
         self.pair = LearnedProx(self.ridge, network, level=1, weight=1)
         self.pool = _Pool(self.batch, self.patch)
         self.model = nn.ModuleList([self.pair, self.pool]).to(device)
