@@ -26,12 +26,12 @@ def show_tasks_and_methods() -> None:
         console.print(name, style="bold")
         rows = Table.grid(padding=(0, 2))
         for spec, method in METHODS.entries().items():
-            if issubclass(task.problem, method.needs):
+            if task.suits(method.needs):
                 settings = tuned.get(spec, {}).get("settings", {})
                 note = " (slow: runs only when asked for)" * method.slow
                 rows.add_row(spec, ",".join(f"{key}={_text(value)}" for key, value in settings.items()) + note)
         console.print(Padding(rows, (0, 0, 1, 2), expand=False))
-    console.print(f"Data: {', '.join(NAMED)}, or the path of an image or a folder")
+    console.print(f"Data: {', '.join(NAMED)}, mnist, or the path of an image or a folder")
 
 
 def show_trainers() -> None:

@@ -10,6 +10,7 @@ import torch
 
 from benchmarks.settings import Tuned
 from lprox.method import METHODS, Method
+from lprox.optimiser import Optimiser
 from tasks.datasets import Split
 from tasks.images import combined_hash
 from tasks.task import TASKS, Case, Task
@@ -39,7 +40,7 @@ class Block:
     def warnings(self) -> list[str]:
         overlaps: dict[tuple[str, ...], list[str]] = {}
         for entrant in self.entrants:
-            names = dict.fromkeys(c.picture.name for c in self.cases if c.picture.fingerprint in entrant.seen)
+            names = dict.fromkeys(c.origin.name for c in self.cases if c.origin.fingerprint in entrant.seen)
             if names:
                 overlaps.setdefault(tuple(names), []).append(entrant.spec)
         return [
@@ -52,11 +53,13 @@ class Block:
         """What `run.json` holds of it."""
         return {
             "options": self.task.settings(),
+            "weights_sha256": self.task.weight_hashes(),
             "data": self.data,
-            "data_sha256": combined_hash(case.picture.fingerprint for case in self.cases),
+            "data_sha256": combined_hash(case.origin.fingerprint for case in self.cases),
             "cases": {case.name: case.labels for case in self.cases},
             "methods": {
                 entrant.spec: {
+                    "optimiser": isinstance(entrant.method, Optimiser),
                     "options": entrant.method.settings(),
                     "weights_sha256": entrant.method.weight_hashes(),
                 }
@@ -73,11 +76,11 @@ def plan(
     iters: int | None,
     tuned: Path | None,
 ) -> list[Block]:
-    specs = expand(methods, METHODS.names()) or default_methods(every="all" in tasks)
     blocks = []
     for spec in expand(tasks, TASKS.names()):
         task = TASKS.create(spec)
         settings = Tuned.for_task(TASKS.resolve(spec)[0], tuned)
+        specs = expand(methods, METHODS.names()) or (METHODS.names() if "all" in tasks else default_methods(task))
         entrants = [_entrant(method, settings, iters) for method in specs]
         blocks.append(Block(spec, task, data, checked_cases(task, data, "test", cases), entrants))
     return blocks
@@ -88,15 +91,17 @@ def expand(specs: Sequence[str], names: list[str]) -> list[str]:
     return list(dict.fromkeys(name for spec in specs for name in (names if spec == "all" else [spec])))
 
 
-def default_methods(every: bool) -> list[str]:
-    return [name for name in METHODS.names() if every or not METHODS.entries()[name].slow]
+def default_methods(task: Task) -> list[str]:
+    """The methods that `task` features, without the slow reference solvers."""
+    methods = ((name, METHODS.entries()[name]) for name in METHODS.names())
+    return [n for n, m in methods if task.suits(m.needs) and issubclass(m.needs, task.featured) and not m.slow]
 
 
 def checked_cases(task: Task, data: str, split: Split, count: int | None) -> list[Case]:
     """The first `count` cases. Each one's files are read once now, so that a bad one stops the run at once."""
     cases = task.cases(data, split)[:count]
     for case in cases:
-        _ = case.picture.fingerprint
+        _ = case.origin.fingerprint
     cases[0].build(0, torch.device("cpu"))
     return cases
 

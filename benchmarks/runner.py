@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,6 +17,7 @@ from benchmarks.store import Cell, RunWriter
 from benchmarks.terminal import progress_bar
 from lprox.devices import describe_machine
 from lprox.method import Method
+from lprox.optimiser import Optimiser
 from lprox.solve import solve
 from tasks.task import CONVENTIONS, Instance
 
@@ -49,9 +51,12 @@ def _execute(blocks: list[Block], seeds: list[int], device: torch.device, timeou
     with progress_bar() as progress:
         bar = progress.add_task("", total=total)
         for block in blocks:
+            optimising = any(isinstance(entrant.method, Optimiser) for entrant in block.entrants)
             for index, (case, seed) in enumerate(itertools.product(block.cases, seeds)):
                 instance = case.build(seed, device)
-                writer.begin_instance(block.spec, block.data, case.name, seed, instance.arrays)
+                progress.update(bar, description=f"{case.name} reference optimum", refresh=optimising)
+                bounds = {"optimum": np.array(instance.optimum)} if optimising else {}
+                writer.begin_instance(block.spec, block.data, case.name, seed, instance.arrays | bounds)
                 for entrant in block.entrants:
                     progress.update(bar, description=f"{case.name} {entrant.spec}", refresh=True)
                     cell = run_cell(entrant.method, instance, timeout)
@@ -65,15 +70,16 @@ def _execute(blocks: list[Block], seeds: list[int], device: torch.device, timeou
 
 def run_cell(method: Method[Any, Any], instance: Instance, timeout: float) -> Cell:
     """Run one method on one instance. Whatever goes wrong becomes the cell's status."""
-    if reason := method.obstacle(instance.problem):
+    problem = instance.problem(method.needs)
+    if reason := method.obstacle(problem):
         return Cell({"status": "skipped", "message": reason})
 
     def observe(x: Tensor) -> dict[str, Tensor]:
-        objective = method.objective(instance.problem, x)
-        return instance.metrics(x) | ({} if objective is None else {"objective": objective})
+        gap = {"gap": instance.gap(x)} if isinstance(method, Optimiser) else {}
+        return instance.metrics(x) | method.monitor(problem, x) | gap
 
     try:
-        result = solve(method, instance.problem, observe, timeout=timeout)
+        result = solve(method, problem, observe, timeout=timeout)
         final = {} if result.status == "diverged" else instance.final_metrics(result.x)
     except Exception as error:
         return Cell({"status": "failed", "message": " ".join(f"{type(error).__name__}: {error}".split())})

@@ -56,7 +56,9 @@ class Tuned:
 
     def create(self, spec: str, iters: int | None = None, **trial: float) -> Method[Any, Any]:
         """Build a method. Its SPEC overrides `trial` and `iters`, and they override the tuned settings."""
-        settings = {key: value for entry in self._entries(spec) for key, value in entry["settings"].items()}
+        settings = METHODS.entries()[METHODS.resolve(spec)[0]].defaults_for(self.task)
+        for entry in self._entries(spec):
+            settings |= entry["settings"]
         return METHODS.create(spec, settings | trial | ({} if iters is None else {"iters": iters}))
 
     def seen(self, spec: str) -> set[str]:
@@ -64,6 +66,9 @@ class Tuned:
         return {picture for entry in self._entries(spec) for picture in entry.get("seen", "").split()}
 
     def _entries(self, spec: str) -> list[dict[str, Any]]:
-        name, _ = METHODS.resolve(spec)
-        keys = METHODS.entries()[name].follows, name, spec
-        return [self.methods[key] for key in keys if key in self.methods]
+        """The entries of the same method whose options `spec` has too, the most specific last."""
+        name, typed = METHODS.resolve(spec)
+        resolved = [(*METHODS.resolve(key), entry) for key, entry in self.methods.items()]
+        matching = [(len(fixed), e) for other, fixed, e in resolved if other == name and fixed.items() <= typed.items()]
+        followed = [entry for key, entry in self.methods.items() if key == METHODS.entries()[name].follows]
+        return followed + [entry for _, entry in sorted(matching, key=lambda pair: pair[0])]

@@ -34,6 +34,7 @@ SUMMARY = (
     | {"solution": "str", "instance": "str"}
 )
 CURVES = KEYS | {"iteration": "int64", "seconds": "float64"} | {k: v for k, v in SCORES.items() if k != "ssim"}
+CURVES["inconsistency"] = "float64"
 TEXT = [name for name, kind in SUMMARY.items() if kind == "str"]
 
 
@@ -137,7 +138,6 @@ def load_run(folder: Path) -> Run:
                 dtype=SUMMARY,
                 keep_default_na=False,
                 na_values=blank,
-                float_precision="round_trip",
             )
             summary[TEXT] = summary[TEXT].map(lambda text: text.removeprefix("'"))
             return Run(folder, record, summary, pd.read_parquet(folder / "curves.parquet"))
@@ -162,5 +162,5 @@ def slug(text: str) -> str:
 
 
 def _frame(rows: list[dict[str, Any]], columns: dict[str, str]) -> pd.DataFrame:
-    frame = pd.DataFrame(rows, columns=list(columns))
-    return frame.fillna({name: "" for name in TEXT if name in columns}).astype(columns)
+    blank = {name: "" for name in TEXT if name in columns}
+    return pd.DataFrame([blank | row for row in rows], columns=list(columns)).astype(columns)

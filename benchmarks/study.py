@@ -7,20 +7,23 @@ from importlib import import_module
 
 from benchmarks.cli import Parser, whole
 
-STUDIES = ("berk2023",)
+STUDIES = ("berk2023", "tang2023")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser("study", __doc__)
     parser.add_argument("study", choices=STUDIES)
-    parser.add_argument("--data", metavar="NAME|PATH", help="test cases (default: the paper's)")
+    parser.add_argument(
+        "--data",
+        metavar="NAME|PATH",
+        help="berk2023's test cases (default: ryu2019); for tang2023, `builtin` replaces the paper's",
+    )
     parser.add_argument("--cases", type=whole(1), metavar="N", help="take only the first N cases")
     parser.add_argument(
         "--horizon",
         type=whole(2),
-        default=500,
         metavar="N",
-        help="iterations of the long runs; exact solves take four times as many (default: 500)",
+        help="iterations of the long runs (default: 500 for berk2023, 2000 for tang2023)",
     )
     parser.add_list("--method", "SPEC", "more methods to run beside the study's own")
     parser.add_output_arguments()

@@ -12,6 +12,7 @@ from lprox.errors import InputError
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser("train", __doc__)
     parser.add_argument("trainer", nargs="?", metavar="SPEC", help="what to train, such as denoiser:steps=2000")
+    parser.add_argument("--task", metavar="SPEC", help="the task that a learned optimiser is for")
     parser.add_argument("--data", default="builtin", metavar="NAME|PATH", help="training images")
     parser.add_argument(
         "--validation",

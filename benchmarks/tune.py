@@ -13,7 +13,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_list("--task", "SPEC", "a task, or several forms of one whose cases are pooled", required=True)
     parser.add_list("--method", "SPEC", "a method, or `all`; options in a SPEC stay fixed (default: as for run)")
     parser.add_case_arguments("validation cases")
-    parser.add_argument("--budget", type=whole(1), default=60, metavar="N", help="most trials for a method")
+    parser.add_argument("--budget", type=whole(1), default=60, metavar="N", help="most trials in a search")
+    parser.add_argument("--starts", type=whole(1), default=1, metavar="N", help="searches from different points")
     parser.add_argument("--seed", type=whole(0), default=0, metavar="N")
     parser.add_argument(
         "--out",

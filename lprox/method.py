@@ -1,6 +1,6 @@
 """What a method is, and the registry of methods."""
 
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -33,7 +33,16 @@ class Method(UsesWeights, Generic[P, State]):
 
     def obstacle(self, problem: Problem) -> str | None:
         """Why the method cannot run on `problem`, if it cannot."""
-        return None if isinstance(problem, self.needs) else f"needs a problem of kind {self.needs.__name__}"
+        return None if isinstance(problem, self.needs) else f"needs {self.needs.kind}, which the task does not have"
+
+    @classmethod
+    def defaults_for(cls, task: str) -> dict[str, Any]:
+        """The options whose defaults depend on the task's name."""
+        return {}
+
+    def search_space(self) -> dict[str, tuple[float, float]]:
+        """The range of each option that tuning should explore."""
+        return {name: declared.search for name, declared in self.options().items() if declared.search}
 
     def stability_margin(self) -> float:
         """Negative for settings that would diverge in a long run, so that tuning on a short one avoids them."""
@@ -56,6 +65,32 @@ class Method(UsesWeights, Generic[P, State]):
     def objective(self, problem: P, x: Tensor) -> Tensor | None:
         """What the method minimises, for each case, if it minimises anything."""
         return None
+
+    def monitor(self, problem: P, x: Tensor) -> dict[str, Tensor]:
+        """What a curve records of the method itself, off the clock."""
+        objective = self.objective(problem, x)
+        return {} if objective is None else {"objective": objective}
+
+
+class Iterate(NamedTuple):
+    x: Tensor
+    k: Tensor
+
+
+class Extrapolated(NamedTuple):
+    """An iterate z, the point x ahead of it from which the next step starts, and the step count."""
+
+    z: Tensor
+    x: Tensor
+    k: Tensor
+
+    @classmethod
+    def at(cls, problem: Problem, z: Tensor) -> "Extrapolated":
+        return cls(z, z, counter(problem))
+
+    def advance(self, z: Tensor, momentum: Tensor | float) -> "Extrapolated":
+        """x⁺ = z⁺ + β (z⁺ − z)."""
+        return Extrapolated(z, z + momentum * (z - self.z), self.k + 1)
 
 
 def iters_option(default: int) -> Any:

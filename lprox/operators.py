@@ -3,9 +3,14 @@
 import torch
 from torch import Tensor
 
+CONJUGATE_STEPS = 8
+
 
 class Operator:
     """A, scaled so that ‖A‖ ≤ 1: a gradient step of 1 is then safe for every operator."""
+
+    mask: Tensor | float = 1
+    """1 where an entry of the data is a measurement."""
 
     def forward(self, x: Tensor) -> Tensor:
         raise NotImplementedError
@@ -17,13 +22,53 @@ class Operator:
         """AᵀA x."""
         return self.adjoint(self.forward(x))
 
-    def resolvent(self, x: Tensor, t: Tensor | float) -> Tensor:
-        """(I + t AᵀA)⁻¹ x."""
+    def resolvent(self, x: Tensor, t: Tensor | float, guess: Tensor) -> Tensor:
+        """(I + t AᵀA)⁻¹ x. Without a closed form, it is a fixed number of conjugate-gradient steps from `guess`."""
+
+        def inner(a: Tensor, b: Tensor) -> Tensor:
+            return (a * b).sum((1, 2, 3), keepdim=True).clamp_min(1e-30)
+
+        solution = guess
+        residual = direction = x - guess - t * self.normal(guess)
+        size = inner(residual, residual)
+        for _ in range(CONJUGATE_STEPS):
+            image = direction + t * self.normal(direction)
+            length = size / inner(direction, image)
+            solution, residual = solution + length * direction, residual - length * image
+            size, previous = inner(residual, residual), size
+            direction = residual + size / previous * direction
+        return solution
+
+    def pseudo_inverse(self, x: Tensor) -> Tensor:
+        """(AᵀA)⁺ x."""
         raise NotImplementedError
 
     def direct(self, y: Tensor) -> Tensor:
         """The usual reconstruction without a prior."""
         return self.adjoint(y)
+
+
+class PixelMask(Operator):
+    """Keeps the pixels where `mask` is 1. A mask of one number, 1, makes it the identity."""
+
+    mask: Tensor
+
+    def __init__(self, mask: Tensor) -> None:
+        self.mask = mask.float()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.mask * x
+
+    def adjoint(self, y: Tensor) -> Tensor:
+        return self.mask * y
+
+    normal = forward
+
+    def resolvent(self, x: Tensor, t: Tensor | float, guess: Tensor) -> Tensor:
+        return x / (1 + t * self.mask.to(x.dtype))
+
+    def direct(self, y: Tensor) -> Tensor:
+        return y
 
 
 class MaskedFourier(Operator):
@@ -32,6 +77,8 @@ class MaskedFourier(Operator):
     A real image has a Hermitian spectrum, so AᵀA is diagonal in Fourier space with weights
     (mask(k) + mask(−k)) / 2, and costs one real FFT each way.
     """
+
+    mask: Tensor
 
     def __init__(self, mask: Tensor) -> None:
         self.mask = mask.float()
@@ -47,8 +94,11 @@ class MaskedFourier(Operator):
     def normal(self, x: Tensor) -> Tensor:
         return _filter(x, self._weights)
 
-    def resolvent(self, x: Tensor, t: Tensor | float) -> Tensor:
-        return _filter(x, (1 + t * self._weights).reciprocal())
+    def resolvent(self, x: Tensor, t: Tensor | float, guess: Tensor) -> Tensor:
+        return _filter(x, (1 + t * self._weights.to(x.dtype)).reciprocal())
+
+    def pseudo_inverse(self, x: Tensor) -> Tensor:
+        return _filter(x, torch.where(self._weights > 0, 1 / self._weights, 0))
 
     def direct(self, y: Tensor) -> Tensor:
         """The real part of the zero-filled image. It keeps whatever `y` holds outside the mask."""

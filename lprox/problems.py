@@ -1,5 +1,7 @@
 """Problems: all that a method is allowed to see. They are batched, and hold no ground truth."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -9,6 +11,8 @@ NOISE_FLOOR = 4 / 255
 
 
 class Problem:
+    kind: ClassVar[str] = "a problem"
+    """What a method that needs this class is said to need."""
     device: torch.device
 
     def start(self) -> Tensor:
@@ -21,10 +25,13 @@ class InverseProblem(Problem):
     `noise` is the standard deviation of each real component of the noise: one number, or one per case.
     """
 
+    kind = "measurements of an image"
+
     def __init__(self, operator: Operator, observed: Tensor, noise: Tensor | float) -> None:
         self.operator = operator
         self.observed = observed
         self.device = observed.device
+        self._measured = operator.mask * observed
         self._backprojection = operator.adjoint(observed)
         sigma = torch.as_tensor(noise, dtype=self._backprojection.dtype, device=self.device)
         self.level = (sigma.view(-1, 1, 1, 1).square() + NOISE_FLOOR**2).sqrt()
@@ -34,14 +41,14 @@ class InverseProblem(Problem):
         return self.operator.direct(self.observed)
 
     def data_term(self, x: Tensor) -> Tensor:
-        return case_sums((self.operator.forward(x) - self.observed).abs().square()) / 2
+        return case_sums((self.operator.forward(x) - self._measured).abs().square()) / 2
 
     def data_gradient(self, x: Tensor) -> Tensor:
         return self.operator.normal(x) - self._backprojection
 
     def data_prox(self, v: Tensor, t: Tensor | float) -> Tensor:
         """The minimiser of t·ℓ(x) + ½‖x − v‖²."""
-        return self.operator.resolvent(v + t * self._backprojection, t)
+        return self.operator.resolvent(v + t * self._backprojection, t, guess=v)
 
 
 def case_sums(values: Tensor) -> Tensor:

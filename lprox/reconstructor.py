@@ -1,11 +1,12 @@
 """What the methods that bring their own prior have in common."""
 
-from typing import NamedTuple
+from typing import Any
 
 from torch import Tensor
 
-from lprox.method import Method, State, counter
+from lprox.method import Extrapolated, Method, State
 from lprox.networks.network import Denoiser
+from lprox.networks.storage import shipped_weights
 from lprox.options import option
 from lprox.problems import InverseProblem
 
@@ -18,30 +19,19 @@ class PlugAndPlay(Reconstructor[State]):
     """A method whose prior is a Gaussian denoiser D(·, σ), with σ = strength × the problem's noise level."""
 
     denoiser: str = option(default="denoiser", help="shipped weights by name, or a .safetensors or .pth file")
-    strength: float = option(default=1.0, above=0, search=(0.2, 2.0), help="denoiser's σ over the noise level")
+    strength: float = option(default=1.0, above=0, search=(0.1, 4.0), help="denoiser's σ over the noise level")
+
+    @classmethod
+    def defaults_for(cls, task: str) -> dict[str, Any]:
+        """A task's own denoiser, if one is shipped."""
+        return {"denoiser": f"denoiser-{task}"} if f"denoiser-{task}" in shipped_weights() else {}
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.network = self.load(self.denoiser, Denoiser)
 
     def denoise(self, problem: InverseProblem, x: Tensor) -> Tensor:
-        return self.network(x, self.strength * problem.level)
-
-
-class Extrapolated(NamedTuple):
-    """An iterate z, the point x ahead of it from which the next step starts, and the step count."""
-
-    z: Tensor
-    x: Tensor
-    k: Tensor
-
-    @classmethod
-    def at(cls, problem: InverseProblem, z: Tensor) -> "Extrapolated":
-        return cls(z, z, counter(problem))
-
-    def advance(self, z: Tensor, momentum: Tensor | float) -> "Extrapolated":
-        """x⁺ = z⁺ + β (z⁺ − z)."""
-        return Extrapolated(z, z + momentum * (z - self.z), self.k + 1)
+        return self.network.restore(x, self.strength * problem.level)
 
 
 def momentum_margin(factor: float, momentum: float) -> float:

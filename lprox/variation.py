@@ -1,6 +1,5 @@
 """Total variation, by forward differences with no wrap-around."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -22,5 +21,10 @@ def divergence(down: Tensor, across: Tensor) -> Tensor:
     return result
 
 
+def squared_length(down: Tensor, across: Tensor) -> Tensor:
+    return down.square().addcmul_(across, across).sum(1, keepdim=True)
+
+
 def isotropic_tv(x: Tensor) -> Tensor:
-    return case_sums(torch.hypot(*gradient(x)))
+    """With all channels under one norm, so that they share their edges."""
+    return case_sums(squared_length(*gradient(x)).sqrt())

@@ -2,18 +2,32 @@
 
 import os
 from pathlib import Path
+from urllib.parse import urljoin
+
+import platformdirs
 
 from lprox.errors import InputError
 
 SOURCE = "https://raw.githubusercontent.com/uclaopt/Provable_Plug_and_Play/f316b85e64be5e9e29d1431460b5071ea9cad738/"
 CHECKSUMS = Path(__file__).parent / "checksums"
-"""One file to a set. Each line holds a file's name, its SHA-256 and its path under `SOURCE`."""
+"""One file to a set. Each line holds a file's name, its checksum and its address, whole or under `SOURCE`."""
 
 
 def local_folder(name: str) -> Path | None:
     root = os.environ.get("LPROX_DATA")
     folder = Path(root or "").expanduser() / name
     return folder if root and folder.is_dir() else None
+
+
+def own_folder(name: str) -> Path:
+    """The folder of a set that has no download."""
+    if folder := local_folder(name):
+        return folder
+    raise InputError(f"{name} cannot be downloaded; put it in $LPROX_DATA/{name} (see docs/data.md)")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("LPROX_CACHE") or platformdirs.user_cache_dir("lprox")).expanduser()
 
 
 def file_names(name: str) -> list[str]:
@@ -23,20 +37,20 @@ def file_names(name: str) -> list[str]:
 def fetch(name: str, file: str) -> Path:
     """The path of one file of the set `name`."""
     checksum, remote = _listing(name)[file]
+    address = urljoin(SOURCE, remote)
     if folder := local_folder(name):
         if not (folder / file).is_file():
-            raise InputError(f"{folder / file} is missing; it is at {SOURCE}{remote}")
+            raise InputError(f"{folder / file} is missing; it is at {address}")
         return folder / file
     import pooch
 
-    cache = Path(os.environ.get("LPROX_CACHE") or pooch.os_cache("lprox")).expanduser() / name
     pooch.get_logger().setLevel("WARNING")
     try:
-        return Path(pooch.retrieve(SOURCE + remote, f"sha256:{checksum}", file, cache))
+        return Path(pooch.retrieve(address, checksum, file, cache_folder() / name))
     except (OSError, ValueError) as error:
         cause = "wrong checksum" if isinstance(error, ValueError) else type(error).__name__
         raise InputError(
-            f"cannot download {SOURCE}{remote} ({cause}); "
+            f"cannot download {address} ({cause}); "
             f"put the files of {name} in a folder of that name and set LPROX_DATA to its parent"
         ) from None
 

@@ -1,4 +1,4 @@
-"""Reading image files as grey values in [0, 1]."""
+"""Reading image files as values in [0, 1]."""
 
 import hashlib
 import warnings
@@ -15,7 +15,7 @@ Pixels = NDArray[np.float32]
 
 SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 MOST_PIXELS = 4096 * 4096
-SHORTEST_SIDE = 8
+SHORTEST_SIDE, LONGEST_SIDE = 8, 8192
 FULL_SCALES = (255, 1023, 4095, 16383, 65535)
 LUMA = np.array([299, 587, 114])
 
@@ -26,11 +26,12 @@ def image_files(folder: Path) -> list[Path]:
     return sorted((path for path in files if not path.name.startswith(".")), key=lambda path: path.name)
 
 
-def read_grey(path: Path) -> Pixels:
-    too_large = f"{path} has more than {MOST_PIXELS:,} pixels (4096×4096), which is the limit"
+def read_image(path: Path, colour: bool = False) -> Pixels:
+    """H×W grey values or, if `colour` is allowed and the channels differ, 3×H×W."""
+    too_large = f"{path} is past the limit of 4096×4096 pixels in all, and {LONGEST_SIDE} on a side"
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            if image.width * image.height > MOST_PIXELS:
+            if image.width * image.height > MOST_PIXELS or max(image.size) > LONGEST_SIDE:
                 raise InputError(too_large)
             if min(image.size) < SHORTEST_SIDE:
                 raise InputError(f"{path} has a side of fewer than {SHORTEST_SIDE} pixels")
@@ -48,13 +49,15 @@ def read_grey(path: Path) -> Pixels:
         raise InputError(f"cannot read {path} as an image: {error}") from None
     if not np.isfinite(values).all():
         raise InputError(f"{path} holds values that are NaN or infinite")
-    return to_unit_range(values) if is_deep else to_grey(values)
+    return to_unit_range(values) if is_deep else from_bytes(values, colour)
 
 
-def to_grey(colour: NDArray[np.uint8]) -> Pixels:
-    """The BT.601 luma of 8-bit RGB, or of RGBA over black. Equal channels give exactly their value."""
-    grey = colour[..., :3] @ LUMA / LUMA.sum() / 255
-    return (grey * (colour[..., 3] / 255) if colour.shape[-1] == 4 else grey).astype(np.float32)
+def from_bytes(values: NDArray[np.uint8], colour: bool) -> Pixels:
+    """8-bit RGB, or RGBA over black. Grey is BT.601 luma, which for equal channels is exactly their value."""
+    rgb = values[..., :3]
+    pixels = rgb.transpose(2, 0, 1) if colour and (rgb != rgb[..., :1]).any() else rgb @ LUMA / LUMA.sum()
+    opacity = values[..., 3] / 255 if values.shape[-1] == 4 else 1
+    return np.ascontiguousarray(pixels / 255 * opacity, np.float32)
 
 
 def to_unit_range(deep: NDArray[np.number]) -> Pixels:

@@ -18,11 +18,18 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LPROX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of the named data sets. Tests that need it skip without it, and never download."""
     root = Path(os.environ.get("LPROX_DATA", "/nonexistent"))
-    if not all((root / name).is_dir() for name in ("ryu2019", "bsd68", "mr-slices")):
+    if not all((root / name).is_dir() for name in ("ryu2019", "bsd68", "set12", "mr-slices", "stl10-sample", "mnist")):
         pytest.skip("LPROX_DATA does not hold the public data sets")
     return root
 

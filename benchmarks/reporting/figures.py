@@ -14,11 +14,12 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import NDArray
 
 Arrays = Mapping[str, NDArray[Any]]
 ERROR_RANGE = 0.2
+LOGARITHMIC_RANGE = (1e-16, 1e3)
 
 
 @contextmanager
@@ -60,29 +61,40 @@ def colours(methods: Sequence[str]) -> dict[str, Any]:
 
 
 @style()
-def convergence_figure(curves: pd.DataFrame, axis: str, facets: list[str], palette: dict[str, Any]) -> Figure:
-    """Mean PSNR against `iteration` or `seconds`. One or two `facets` columns lay out the panels."""
-    *down, across = facets
-    means = curves.groupby([*facets, "method", "iteration"], sort=False)[["psnr", "seconds"]].mean().reset_index()
+def convergence_figure(
+    curves: pd.DataFrame, metric: str, axis: str, facets: list[str], palette: dict[str, Any]
+) -> Figure:
+    """The mean of `metric` against `iteration` or `seconds`. Up to two `facets` columns lay out the panels."""
+    if not facets:
+        curves, facets = curves.assign(panel=""), ["panel"]
+    means = curves.groupby([*facets, "method", "iteration"], sort=False)[[metric, "seconds"]].mean().reset_index()
     means["milliseconds"] = 1000 * means.seconds
-    columns = means[across].nunique()
-    groups = means.groupby(facets, sort=False)
-    rows = -(-len(groups) // columns)
-    figure, axes = panels(rows, columns, (max(3.6, 6 / columns), 3), sharex=True, sharey="row" if down else False)
+    if metric != "psnr":
+        means[metric] = means[metric].clip(*LOGARITHMIC_RANGE)
+    groups, columns = means.groupby(facets, sort=False), min(means[facets[-1]].nunique(), 3)
+    size = (3.6, 3) if columns > 1 else (7, 4.2)
+    figure, axes = panels(-(-len(groups) // columns), columns, size, sharey="row" if len(facets) > 1 else False)
     x = "iteration" if axis == "iteration" else "milliseconds"
+    for ax in axes.flat[len(groups) :]:
+        ax.set_axis_off()
     for (names, panel), ax in zip(groups, axes.flat, strict=False):
-        last = panel.groupby("method", sort=False).tail(1)
         moving = panel[panel.iteration > 0]
         if not moving.empty:
-            sns.lineplot(moving, x=x, y="psnr", hue="method", palette=palette, estimator=None, legend=False, ax=ax)
-        for end in last.itertuples():
+            sns.lineplot(moving, x=x, y=metric, hue="method", palette=palette, estimator=None, legend=False, ax=ax)
+        for _, end in panel.groupby("method", sort=False).tail(1).iterrows():
             if end.iteration == 0 and axis == "iteration":
-                ax.axhline(end.psnr, color=palette[end.method], linestyle=":")
+                ax.axhline(end[metric], color=palette[end.method], linestyle=":")
             else:
-                ax.plot(getattr(end, x), end.psnr, "o", color=palette[end.method], markersize=4)
-        ax.set(title=", ".join(names), xscale="log", xlabel=x, ylabel="PSNR (dB)")
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(NullFormatter())
+                ax.plot(end[x], end[metric], "o", color=palette[end.method], markersize=4)
+        ax.set(title=", ".join(names), xscale="log", xlabel=x, ylabel="PSNR (dB)" if metric == "psnr" else metric)
+        if metric != "psnr":
+            ax.set_yscale("log")
+        for numbers in [ax.xaxis] if metric == "psnr" else [ax.xaxis, ax.yaxis]:
+            low, high = numbers.get_view_interval()
+            if high < 100 * low:
+                numbers.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            numbers.set_major_formatter("{x:g}")
+            numbers.set_minor_formatter(NullFormatter())
     methods = list(means.method.unique())
     handles = [Line2D([], [], color=palette[method], linewidth=2.5) for method in methods]
     labels = [shorten(method, 40) for method in methods]
@@ -103,19 +115,31 @@ def gallery_figure(cases: Mapping[str, tuple[Arrays, Arrays]]) -> Figure:
         above = (row // 2 + 1) * title + (row + 1) * side
         ax = figure.add_axes((side * column / width, 1 - above / height, 0.97 * side / width, 0.97 * side / height))
         ax.set_axis_off()
-        return ax.imshow(image, cmap=colour, vmin=0, vmax=top)
+        return ax.imshow(image.transpose(1, 2, 0).clip(0, 1), cmap=colour, vmin=0, vmax=top)
 
     for index, (name, (instance, solutions)) in enumerate(cases.items()):
-        truth = instance["truth"][0]
-        show(truth, 2 * index, 0).axes.set_title(f"{shorten(name, 24)}\ntruth and mask", fontsize=9)
-        show(np.fft.fftshift(instance["mask"][0]), 2 * index + 1, 0)
+        truth = instance["truth"]
+        show(truth, 2 * index, 0).axes.set_title(f"{shorten(name, 24)}\ntruth", fontsize=9)
+        show(_measurements(instance), 2 * index + 1, 0)
         for column, (label, solution) in enumerate(solutions.items(), 1):
-            show(solution[0], 2 * index, column).axes.set_title(label, fontsize=9)
-            show(np.abs(solution[0].clip(0, 1) - truth), 2 * index + 1, column, ERROR_RANGE, "magma")
+            show(solution, 2 * index, column).axes.set_title(label, fontsize=9)
+            error = np.abs(solution.clip(0, 1) - truth).mean(0, keepdims=True)
+            show(error, 2 * index + 1, column, ERROR_RANGE, "magma")
     scale = figure.add_axes((1 - 0.95 * bar / width, 0.03 * side / height, 0.1 / width, 0.94 * side / height))
     figure.colorbar(ScalarMappable(Normalize(0, ERROR_RANGE), "magma"), scale).set_label("|error|", fontsize=8)
     scale.tick_params(labelsize=7)
     return figure
+
+
+def _measurements(instance: Arrays) -> NDArray[Any]:
+    """A picture of what was measured: the k-space mask, the sinogram, or the data themselves."""
+    if np.iscomplexobj(instance["observed"]):
+        return np.fft.fftshift(instance["mask"], (1, 2))
+    if "sinogram" in instance:
+        _, detectors, angles = instance["sinogram"].shape
+        stretched = instance["sinogram"][..., np.arange(detectors) * angles // detectors]
+        return stretched / (stretched.max() or 1)
+    return instance["observed"]
 
 
 def shorten(text: str, most: int) -> str:

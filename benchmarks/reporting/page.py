@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.reporting import figures
-from benchmarks.reporting.tables import Table, notices, psnr_table, task_cells
+from benchmarks.reporting.tables import Table, notices, task_cells, task_tables
 from benchmarks.store import KEYS, Run, slug
 from benchmarks.terminal import plain_console
 
@@ -32,7 +32,8 @@ def publish(run: Run) -> None:
     """Print the run's tables, and write `figures/` and `report.html` in its folder."""
     tasks = list(run.summary.task.unique())
     for task in tasks:
-        psnr_table(run, task).show()
+        for table in task_tables(run, task):
+            table.show()
     show_notices(run)
     sections = []
     for number, task in enumerate(tasks, 1):
@@ -41,8 +42,8 @@ def publish(run: Run) -> None:
             caption: store_figure(figure, run.folder, f"{prefix}-{name}")
             for name, caption, figure in _figures(run, task)
         }
-        sections.append(Section([psnr_table(run, task, PAGE_ROWS)], saved))
-    write_page(run, f"lprox run {run.folder.resolve().name}", sections)
+        sections.append(Section(task_tables(run, task, PAGE_ROWS), saved))
+    write_page(run, f"lprox run {run.folder.resolve().name}", sections, run.folder)
 
 
 def show_notices(run: Run) -> None:
@@ -56,15 +57,15 @@ def store_figure(figure: Figure, folder: Path, name: str) -> Path:
     return folder / "figures" / f"{name}.png"
 
 
-def write_page(run: Run, title: str, sections: Sequence[Section]) -> None:
+def write_page(run: Run, title: str, sections: Sequence[Section], folder: Path) -> None:
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     environment.filters["base64"] = lambda path: base64.b64encode(path.read_bytes()).decode()
     details = json.dumps(run.record, indent=2, ensure_ascii=False)
     page = environment.get_template("page.jinja").render(
         title=title, sections=sections, record=run.record, notices=notices(run), details=details
     )
-    (run.folder / "report.html").write_text(page, encoding="utf-8")
-    plain_console().print(f"report: {run.folder / 'report.html'}", soft_wrap=True)
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    plain_console().print(f"report: {folder / 'report.html'}", soft_wrap=True)
 
 
 def labelled_curves(run: Run, cells: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
@@ -87,17 +88,17 @@ def gallery(run: Run, cells: pd.DataFrame, cases: Sequence[str]) -> Figure:
 
 def _figures(run: Run, task: str) -> Iterator[tuple[str, str, Figure]]:
     cells, labels = task_cells(run, task)
-    cells = cells[cells.status == "ok"]
-    if cells.empty:
-        return
-    palette = figures.colours(list(run.summary.method.unique()))
-    curves = labelled_curves(run, cells, labels)
-    for name, axis, words in ("iterations", "iteration", "iteration"), ("time", "seconds", "solver time"):
-        figure = figures.convergence_figure(curves, axis, labels[-1:], palette)
-        yield f"psnr-{name}", f"PSNR against {words}, as the mean over the cells that finished.", figure
-    first = list(cells.case.unique()[:GALLERY_CASES])
-    yield (
-        "reconstructions",
-        "Reconstructions of the first cases, with their errors.",
-        gallery(run, cells, first),
-    )
+    for optimiser, group in cells[cells.status == "ok"].groupby("optimiser"):
+        metric, title = ("gap", "Gap") if optimiser else ("psnr", "PSNR")
+        names = [spec for spec, m in run.record["tasks"][task]["methods"].items() if m["optimiser"] == optimiser]
+        curves = labelled_curves(run, group, labels)
+        for name, axis, words in ("iterations", "iteration", "iteration"), ("time", "seconds", "solver time"):
+            figure = figures.convergence_figure(curves, metric, axis, labels[1:], figures.colours(names))
+            yield f"{metric}-{name}", f"{title} against {words}, as the mean over the cells that finished.", figure
+        if not optimiser:
+            figure = gallery(run, group, list(group.case.unique()[:GALLERY_CASES]))
+            yield (
+                "reconstructions",
+                "The first cases: the truth over what was measured, and results over errors.",
+                figure,
+            )

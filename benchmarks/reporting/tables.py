@@ -57,28 +57,61 @@ class Table:
 
 
 def task_cells(run: Run, task: str) -> tuple[pd.DataFrame, list[str]]:
-    """The rows of one task with each case's labels as more columns, and the names of those columns."""
-    cases = pd.DataFrame.from_dict(run.record["tasks"][task]["cases"], orient="index")
-    return run.summary[run.summary.task == task].join(cases, on="case"), list(cases)
+    """The rows of one task that were not skipped, and the names of their cases' labels.
+
+    Those labels, and whether the method is an `optimiser`, are more columns.
+    """
+    record = run.record["tasks"][task]
+    cases = pd.DataFrame.from_dict(record["cases"], orient="index")
+    cells = run.summary[(run.summary.task == task) & (run.summary.status != "skipped")].join(cases, on="case")
+    optimisers = [spec for spec, method in record["methods"].items() if method["optimiser"]]
+    return cells.assign(optimiser=cells.method.isin(optimisers)), list(cases)
 
 
-def psnr_table(run: Run, task: str, most_rows: int = MOST_ROWS, methods: list[str] | None = None) -> Table:
+def task_tables(run: Run, task: str, most_rows: int = MOST_ROWS) -> list[Table]:
+    """Reconstructors are judged by PSNR, and optimisers by gap."""
+    cells, _ = task_cells(run, task)
+    reconstructors = list(cells.method[~cells.optimiser].unique())
+    tables = [psnr_table(run, task, reconstructors, most_rows)] if reconstructors else []
+    return [*tables, gap_table(run, task)] if cells.optimiser.any() else tables
+
+
+def gap_table(run: Run, task: str) -> Table:
+    """Methods down, with their means over the cases across."""
+    cells, _ = task_cells(run, task)
+    cells = cells[cells.optimiser].assign(ms=1000 * cells.seconds)
+    forms = {"gap": ".2e", "psnr": ".2f", "accuracy": ".4f", "iterations": ".0f", "ms": ",.2f"}
+    forms = {name: form for name, form in forms.items() if name == "gap" or cells[name].notna().any()}
+    names = {"psnr": "PSNR", "iterations": "steps", "ms": "ms/case"}
+    title = f"{task} on {run.record['tasks'][task]['data']}: optimisers"
+    table = Table(title, ["method", *(names.get(name, name) for name in forms)], 1, caption=_caption(run, cells))
+    gaps = []
+    for method, rows in cells.groupby("method", sort=False):
+        table.add([method], [_score(rows, name, form) for name, form in forms.items()])
+        gaps.append(_mean(rows, "gap"))
+    if pd.notna(gaps).any():
+        table.bold.add((int(pd.Series(gaps).idxmin()), 1))
+    return table
+
+
+def psnr_table(run: Run, task: str, methods: list[str], most_rows: int = MOST_ROWS) -> Table:
     """Cases down and methods across, as in Berk et al.'s Table 1. Many cases give only their groups' means."""
     cells, labels = task_cells(run, task)
-    methods = methods or list(cells.method.unique())
-    count, seeds = cells.case.nunique(), cells.seed.nunique()
-    shown = labels if count <= most_rows else labels[-1:]
-    table = Table(f"{task} on {run.record['tasks'][task]['data']}: PSNR in dB", [*shown, *methods], len(shown))
+    count = cells.case.nunique()
+    shown = labels if count <= most_rows else labels[1:]
+    table = Table(
+        f"{task} on {run.record['tasks'][task]['data']}: PSNR in dB", [*(shown or [""]), *methods], len(shown) or 1
+    )
 
     def add(names: list[str], group: pd.DataFrame, rule: bool) -> None:
         by_method = [group[group.method == method] for method in methods]
-        means = [rows.psnr.mean() if (rows.status == "ok").all() else float("nan") for rows in by_method]
+        means = [_mean(rows, "psnr") for rows in by_method]
         if pd.notna(means).any():
             table.bold.add((len(table.rows), table.labels + int(pd.Series(means).idxmax())))
-        table.add(names, [_score(rows, mean) for rows, mean in zip(by_method, means, strict=True)], rule=rule)
+        table.add(names, [_score(rows, "psnr", ".2f") for rows in by_method], rule=rule)
 
     previous = None
-    for (first, *rest), group in cells.groupby(shown, sort=False):
+    for (first, *rest), group in cells.groupby(shown, sort=False) if shown else ():
         repeated = first == previous
         add(["" if repeated else first, *rest], group, rule=not repeated and bool(rest) and count > 1)
         previous = first
@@ -90,9 +123,7 @@ def psnr_table(run: Run, task: str, most_rows: int = MOST_ROWS, methods: list[st
     table.add(["SSIM"], [_number(value, ".3f") for value in means.ssim])
     table.add(["steps"], [_number(value, ".0f") for value in means.iterations])
     table.add(["ms/case"], [_number(1000 * value, ",.1f") for value in means.seconds])
-    hardware = run.record["hardware"]
-    machine = hardware["device"] if hardware["device"] != "cpu" else f"{hardware['cpu']} × {hardware['threads']}"
-    table.caption = f"Cases: {count}. Seeds: {seeds}. Last iterate, peak 1. Times are warm, on {machine}."
+    table.caption = _caption(run, cells)
     return table
 
 
@@ -101,19 +132,34 @@ def notices(run: Run) -> list[str]:
     found = [f"warning: {warning}" for warning in run.record["warnings"]]
     if not run.record["complete"]:
         found.append("warning: the run was interrupted, so some cells are missing")
+    skipped = run.summary[run.summary.status == "skipped"]
+    for (task, message), rows in skipped.groupby(["task", "message"], sort=False):
+        found.append(f"skipped: {', '.join(rows.method.unique())} on {task}: {message}")
     for (task, method, status), rows in run.summary.groupby(["task", "method", "status"], sort=False):
-        if status != "ok":
+        if status not in ("ok", "skipped"):
             first = rows.iloc[0]
             cases = first.case + (f" and {len(rows) - 1} more" if len(rows) > 1 else "")
             found.append(f"{status}: {method} on {task}, {cases}: {first.message}")
     return found
 
 
-def _score(rows: pd.DataFrame, mean: float) -> str:
-    """A mean that left out failures would flatter, so then the cell gives the failures instead."""
+def _caption(run: Run, cells: pd.DataFrame) -> str:
+    hardware = run.record["hardware"]
+    threads = f"{hardware['cpu']} (threads: {hardware['threads']})"
+    machine = threads if hardware["device"] == "cpu" else hardware["device"]
+    counts = f"Cases: {cells.case.nunique()}. Seeds: {cells.seed.nunique()}."
+    return f"{counts} Scores are of the last iterate. Times are warm, on {machine}."
+
+
+def _mean(rows: pd.DataFrame, name: str) -> float:
+    """A mean that left out failures would flatter, so then there is none."""
+    return rows[name].mean() if (rows.status == "ok").all() else float("nan")
+
+
+def _score(rows: pd.DataFrame, name: str, form: str) -> str:
     bad = rows.status[rows.status != "ok"]
     if bad.empty:
-        return _number(mean, ".2f")
+        return _number(_mean(rows, name), form)
     return bad.iloc[0] if len(bad) == len(rows) else f"{len(bad)} {bad.iloc[0]}"
 
 

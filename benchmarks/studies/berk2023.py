@@ -7,14 +7,13 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks import run as run_command
 from benchmarks.cli import FAILED
 from benchmarks.plan import checked_cases
 from benchmarks.reporting import figures, page
 from benchmarks.reporting.tables import Table, psnr_table, task_cells
-from benchmarks.runner import run
 from benchmarks.settings import Tuned
-from benchmarks.store import Run, load_run, write_csv
+from benchmarks.store import Run, write_csv
+from benchmarks.studies.parts import run_part
 from benchmarks.terminal import progress_bar
 from lprox.devices import choose_device
 from lprox.diagnostics import measure
@@ -49,7 +48,7 @@ MEASUREMENTS = {
 
 
 def conduct(arguments: argparse.Namespace) -> int:
-    arguments.data = arguments.data or "ryu2019"
+    arguments.data, arguments.horizon = arguments.data or "ryu2019", arguments.horizon or 500
     tuned = Tuned.for_task("mri", arguments.tuned)
     adpg: Any = tuned.create("adpg")
     long = {name: f"{name}:iters={arguments.horizon}" for pair in RIVALS for name in (pair, *RIVALS[pair])}
@@ -62,8 +61,7 @@ def conduct(arguments: argparse.Namespace) -> int:
     }
     others = ["adpg", "tv", long["subgd-ridge"], "adpg-ridge", "pnp-hqs", *arguments.method]
     methods = [*columns.values(), *others, *long.values()]
-    request = vars(run_command.parser().parse_args([])) | vars(arguments) | {"task": [TASK], "method": methods}
-    results = load_run(run(argparse.Namespace(**request)))
+    results = run_part(arguments, task=[TASK], method=methods)
     if not results.succeeded:
         page.publish(results)
         return FAILED
@@ -84,7 +82,7 @@ def conduct(arguments: argparse.Namespace) -> int:
     write_csv(speeds, results.folder / "convergence.csv")
     drawn = _figures(results, columns, long, adpg.weights[adpg.pair].card)
     saved = {caption: page.store_figure(figure, results.folder, name) for name, caption, figure in drawn}
-    page.write_page(results, "Berk et al. (2023), regenerated", [page.Section(tables, saved)])
+    page.write_page(results, "Berk et al. (2023), regenerated", [page.Section(tables, saved)], results.folder)
     return 0
 
 
@@ -113,7 +111,7 @@ def _measure(results: Run, tuned: Tuned, arguments: argparse.Namespace) -> pd.Da
             for case in cases:
                 progress.refresh()
                 instance: Any = case.build(0, choose_device(arguments.device))
-                values, best = measure(method, instance.problem, 4 * arguments.horizon)
+                values, best = measure(method, instance.problem(method.needs), 4 * arguments.horizon)
                 scores = {
                     "psnr": psnr[name, case.name],
                     "minimiser_psnr": instance.metrics(best)["psnr"].item(),
@@ -197,4 +195,4 @@ def _figures(
         ("fig3-ridge-time", "adpg-ridge", "seconds", "The ridge penalty against solver time."),
     ):
         group = curves[curves.method.isin([pair, *RIVALS[pair]])]
-        yield stem, caption, figures.convergence_figure(group, axis, facets, figures.colours(list(long)))
+        yield stem, caption, figures.convergence_figure(group, "psnr", axis, facets, figures.colours(list(long)))

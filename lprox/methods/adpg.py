@@ -1,31 +1,31 @@
 """Methods that minimise ℓ + g/α for a learned convex penalty g (Berk et al. 2023)."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 
 from lprox.errors import InputError
-from lprox.method import METHODS, State, counter, iters_option
+from lprox.method import METHODS, Extrapolated, Iterate, State, counter, iters_option
 from lprox.networks.learned_prox import LearnedProx
 from lprox.networks.ridge import RidgePenalty
 from lprox.options import option
 from lprox.problems import InverseProblem, case_sums
-from lprox.reconstructor import Extrapolated, ForwardBackward, Reconstructor
+from lprox.reconstructor import ForwardBackward, Reconstructor
 
 PAIR_HELP = "a penalty and its prox: shipped weights by name, or a .safetensors file"
+BOX_HELP = "minimise over [0, 1] only, as tv does"
 
 
 class LearnedPenalty(Reconstructor[State]):
     """The objective ℓ(x) + g_σ(x)/α, with σ = strength × the problem's noise level.
 
     H is the prox of g_σ, so ADPG with step α minimises this objective and no other. The methods that it is
-    compared with take the same `pair`, `strength` and `alpha`.
+    compared with take the same `pair`, `strength`, `alpha` and `box`.
     """
 
     pair: str = option(default="adpg", help=PAIR_HELP)
     strength: float = option(default=1.0, above=0, help="the penalty's σ over the noise level")
     alpha: float = option(default=1.0, above=0, help="the penalty's weight is 1/α")
+    box: bool = option(default=False, help=BOX_HELP)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -33,6 +33,9 @@ class LearnedPenalty(Reconstructor[State]):
 
     def objective(self, problem: InverseProblem, x: Tensor) -> Tensor:
         return problem.data_term(x) + self.learned.value(x, self.level(problem)) / self.alpha
+
+    def project(self, x: Tensor) -> Tensor:
+        return x.clamp(0, 1) if self.box else x
 
     def level(self, problem: InverseProblem) -> Tensor:
         return self.strength * problem.level
@@ -49,14 +52,18 @@ class ADPG(ForwardBackward, LearnedPenalty[Extrapolated]):
     strength: float = option(default=1.0, above=0, search=(0.25, 2.5), help="the penalty's σ over the noise level")
 
     def prox(self, problem: InverseProblem, v: Tensor) -> Tensor:
-        return self.learned(v, self.level(problem))
+        return self.project(self.learned.restore(v, self.level(problem)))
 
 
 @METHODS.register("adpg-ridge", order=10)
 class RidgeADPG(ADPG):
-    """ADPG for a convex ridge penalty: an explicit convex objective, solved at the speed of a network."""
+    """ADPG for a convex ridge penalty: an explicit convex objective, solved at the speed of a network.
+
+    Clipping H's output stands in for the prox of the penalty and the box together, which it is only nearly.
+    """
 
     pair: str = option(default="adpg-ridge", help=PAIR_HELP)
+    box: bool = option(default=True, help=BOX_HELP)
 
 
 class FirstOrder(LearnedPenalty[State]):
@@ -77,11 +84,6 @@ class FirstOrder(LearnedPenalty[State]):
         return problem.data_gradient(x).add_(penalty, alpha=1 / self.alpha)
 
 
-class Iterate(NamedTuple):
-    x: Tensor
-    k: Tensor
-
-
 @METHODS.register("subgd", order=7)
 class SubgradientDescent(FirstOrder[Iterate]):
     """x⁺ = x − tₖ (∇ℓ(x) + ∂g(x)/α), with tₖ = rate·2^(−k/half), on the objective of `adpg`."""
@@ -97,7 +99,7 @@ class SubgradientDescent(FirstOrder[Iterate]):
 
     def step(self, problem: InverseProblem, state: Iterate) -> Iterate:
         rate = self.rate if self.half is None else self.rate * (-state.k / self.half).exp2()
-        return Iterate(state.x - rate * self.subgradient(problem, state.x), state.k + 1)
+        return Iterate(self.project(state.x - rate * self.subgradient(problem, state.x)), state.k + 1)
 
 
 @METHODS.register("subgd-ridge", order=9)
@@ -107,6 +109,7 @@ class RidgeSubgradientDescent(SubgradientDescent):
     follows = "adpg-ridge"
 
     pair: str = option(default="adpg-ridge", help=PAIR_HELP)
+    box: bool = option(default=True, help=BOX_HELP)
     half: float | None = option(default=60.0, above=0, search=(15, 500), help="iterations in which the step halves")
 
 
@@ -121,6 +124,7 @@ class RidgeAcceleratedDescent(FirstOrder[Extrapolated]):
     follows = "adpg-ridge"
 
     pair: str = option(default="adpg-ridge", help=PAIR_HELP)
+    box: bool = option(default=True, help=BOX_HELP)
     iters: int = iters_option(250)
     rate: float = option(default=1.0, above=0, search=(0.5, 2), help="the step size, in units of 1/L")
 
@@ -128,14 +132,13 @@ class RidgeAcceleratedDescent(FirstOrder[Extrapolated]):
         super().__post_init__()
         if not isinstance(self.learned.penalty, RidgePenalty):
             raise InputError(f"{self.pair} does not hold a ridge penalty, and others are not smooth")
-        self._smoothness = 1 + self.learned.weight * self.learned.penalty.lipschitz() / self.alpha
+        self._smoothness = 1 + self.learned.weight * self.learned.penalty.smoothness() / self.alpha
 
     def init(self, problem: InverseProblem) -> Extrapolated:
         return Extrapolated.at(problem, problem.start())
 
     def step(self, problem: InverseProblem, state: Extrapolated) -> Extrapolated:
-        gradient = self.subgradient(problem, state.x)
-        z = state.x.sub(gradient, alpha=self.rate / self._smoothness)
-        uphill = case_sums(gradient * (z - state.z)).view(-1, 1, 1, 1) > 0
+        z = self.project(state.x.sub(self.subgradient(problem, state.x), alpha=self.rate / self._smoothness))
+        uphill = case_sums((state.x - z) * (z - state.z)).view(-1, 1, 1, 1) > 0
         k = torch.where(uphill, 0, state.k)
         return state._replace(k=k).advance(z, k / (k + 3))

@@ -26,7 +26,7 @@ class ZeroFilled(Reconstructor[Image]):
 class Denoised(PlugAndPlay[Image]):
     """One denoiser pass over the direct inverse. It removes noise, but cannot restore missing data."""
 
-    strength: float = option(default=0.7, above=0, search=(0.2, 2.0), help="denoiser's σ over the noise level")
+    strength: float = option(default=0.7, above=0, search=(0.05, 10.0), help="denoiser's σ over the noise level")
 
     def init(self, problem: InverseProblem) -> Image:
         return Image(self.denoise(problem, problem.start()))

@@ -24,7 +24,7 @@ class PnPADMM(PlugAndPlay[Split]):
     """
 
     iters: int = iters_option(20)
-    alpha: float = option(default=1.5, above=0, search=(0.3, 10), help="weight α of the data term")
+    alpha: float = option(default=1.5, above=0, search=(0.1, 30), help="weight α of the data term")
 
     def init(self, problem: InverseProblem) -> Split:
         z = problem.start()

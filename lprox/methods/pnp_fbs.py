@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from lprox.method import METHODS, iters_option
+from lprox.method import METHODS, Extrapolated, iters_option
 from lprox.problems import InverseProblem
-from lprox.reconstructor import Extrapolated, ForwardBackward, PlugAndPlay
+from lprox.reconstructor import ForwardBackward, PlugAndPlay
 
 
 @METHODS.register("pnp-fbs", order=4)

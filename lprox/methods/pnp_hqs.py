@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from lprox.method import METHODS, iters_option
+from lprox.method import METHODS, Extrapolated, iters_option
 from lprox.options import option
 from lprox.problems import InverseProblem
-from lprox.reconstructor import Extrapolated, PlugAndPlay, momentum_margin
+from lprox.reconstructor import PlugAndPlay, momentum_margin
 
 
 @METHODS.register("pnp-hqs", order=6)
@@ -19,7 +19,7 @@ class PnPHQS(PlugAndPlay[Extrapolated]):
 
     iters: int = iters_option(8)
     start: float = option(default=0.15, above=0, search=(0.04, 0.5), help="denoiser's first σ")
-    alpha: float = option(default=3.0, above=0, search=(0.5, 20), help="final weight α of the data term")
+    alpha: float = option(default=3.0, above=0, search=(0.2, 50), help="final weight α of the data term")
     relax: float = option(default=1.5, above=0, search=(1, 2.5), help="ρ; 1 is plain half-quadratic splitting")
     momentum: float = option(default=0.5, least=0, most=1, search=(0, 0.9), help="β")
 
@@ -34,7 +34,7 @@ class PnPHQS(PlugAndPlay[Extrapolated]):
         remaining = (self.iters - 1 - state.k) / max(self.iters - 1, 1)
         ratio = (self.start / final).clamp_min(1) ** remaining
         v = state.x.lerp(problem.data_prox(state.x, self.alpha * ratio**2), self.relax)
-        z = _mirror(self.network(_mirror(v, state.k), ratio * final), state.k)
+        z = _mirror(self.network.restore(_mirror(v, state.k), ratio * final), state.k)
         return state.advance(z, self.momentum)
 
 

@@ -9,7 +9,7 @@ from lprox.method import METHODS, iters_option
 from lprox.options import option
 from lprox.problems import InverseProblem
 from lprox.reconstructor import Reconstructor
-from lprox.variation import GRADIENT_NORM_SQUARED, divergence, gradient, isotropic_tv
+from lprox.variation import GRADIENT_NORM_SQUARED, divergence, gradient, isotropic_tv, squared_length
 
 TAU = 1.9
 """The primal step, which must be below 2/‖A‖²."""
@@ -33,7 +33,7 @@ class TotalVariation(Reconstructor[PrimalDual]):
     """
 
     iters: int = iters_option(100)
-    strength: float = option(default=0.3, above=0, search=(0.05, 1.5), help="λ over the noise level")
+    strength: float = option(default=0.3, above=0, search=(0.05, 5), help="λ over the noise level")
     lam: float | None = option(default=None, above=0, help="λ itself, in place of strength")
 
     def init(self, problem: InverseProblem) -> PrimalDual:
@@ -48,7 +48,7 @@ class TotalVariation(Reconstructor[PrimalDual]):
         down = state.down.add(down, alpha=1 / GRADIENT_NORM_SQUARED)
         across = state.across.add(across, alpha=1 / GRADIENT_NORM_SQUARED)
         radius = TAU * self.weight(problem)
-        shrink = down.square().addcmul_(across, across).div_(radius**2).clamp_min_(1).rsqrt_()
+        shrink = squared_length(down, across).div_(radius**2).clamp_min_(1).rsqrt_()
         down, across = down * shrink, across * shrink
         return PrimalDual(x, descent, down, across, divergence(down, across))
 

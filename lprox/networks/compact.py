@@ -1,6 +1,7 @@
 """The compact noise-conditioned denoiser."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -29,18 +30,16 @@ class CompactDenoiser(Denoiser):
         self.tail = nn.Conv2d(widths[0], 4, 3, padding=1)
         self.tail.weight.data.mul_(0.1)
 
-    def forward(self, noisy: Tensor, level: Tensor) -> Tensor:
+    def forward(self, noisy: Tensor, level: Tensor, body_type: torch.dtype | None = None) -> Tensor:
         height, width = noisy.shape[-2:]
         level = level.clamp_min(SMALLEST_LEVEL)
         margins = (2, 2 + -width % self.multiple, 2, 2 + -height % self.multiple)
         folded = F.pixel_unshuffle(F.pad(noisy / level, margins, mode="replicate"), 2)
-        # The head removes the mean, which is many σ large, so it needs full precision.
-        with torch.autocast(noisy.device.type, enabled=False):
-            kernel = self.head.weight - self.head.weight.mean((1, 2, 3), keepdim=True)
-            features = F.conv2d(folded.contiguous(memory_format=torch.channels_last), kernel, self.head.bias)
-        if torch.is_autocast_enabled(noisy.device.type):
-            features = features.to(torch.get_autocast_dtype(noisy.device.type))
-        noise = F.pixel_shuffle(self.tail(self.body(features)), 2)
+        kernel = self.head.weight - self.head.weight.mean((1, 2, 3), keepdim=True)
+        features = F.conv2d(folded.contiguous(memory_format=torch.channels_last), kernel, self.head.bias)
+        # Only the body may have low precision, since the mean that the head removes is many σ large.
+        with torch.autocast(noisy.device.type, body_type) if body_type else nullcontext():
+            noise = F.pixel_shuffle(self.tail(self.body(features.to(body_type or features.dtype))), 2)
         return noisy - level * noise[..., :height, :width]
 
 

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from lprox.networks.network import Denoiser, Penalty
-from lprox.problems import case_sums
+from lprox.networks.network import Denoiser, Penalty, by_plane, to_planes
 
 
 class LearnedProx(Denoiser):
@@ -29,21 +28,17 @@ class LearnedProx(Denoiser):
         return c * self.network(noisy / c, noisy.new_full((), self.level))
 
     def value(self, x: Tensor, level: Tensor) -> Tensor:
-        """g_σ(x)."""
-        c = level / self.level
-        return c.flatten().square() * self.weight * self.penalty(x / c)
+        """g_σ(x), summed over the planes of a colour image."""
+        planes, c = to_planes(x, level / self.level)
+        return (c.flatten().square() * self.weight * self.penalty(planes / c)).view(len(x), -1).sum(1)
 
     def subgradient_function(self) -> Callable[[Tensor, Tensor], Tensor]:
         """(x, σ) ↦ a subgradient of g_σ at x."""
         subgradient = self.penalty.subgradient_function()
-        return lambda x, level: subgradient(x * (self.level / level)) * (level * (self.weight / self.level))
+        return lambda x, level: by_plane(lambda x, c: subgradient(x / c) * (c * self.weight), x, level / self.level)
 
     def exact_prox(self, v: Tensor, level: Tensor, iterations: int) -> tuple[Tensor, Tensor]:
         """The prox of g_σ solved iteratively, and a proven bound on its Euclidean error."""
         c = level / self.level
         x, bound = self.penalty.prox(v / c, self.weight, iterations)
         return c * x, c.flatten() * bound
-
-    def prox_objective(self, x: Tensor, v: Tensor, level: Tensor) -> Tensor:
-        """½‖x − v‖² + g_σ(x), which the prox at v minimises."""
-        return case_sums((x - v).square()) / 2 + self.value(x, level)

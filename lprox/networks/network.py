@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from lprox.cosines import mix_channels
 from lprox.problems import case_sums
 
 
@@ -24,6 +25,22 @@ class Denoiser(Network):
 
     def forward(self, noisy: Tensor, level: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def restore(self, noisy: Tensor, level: Tensor) -> Tensor:
+        """The same for any number of channels."""
+        return by_plane(self, noisy, level)
+
+
+def to_planes(x: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
+    """Colour images as a batch of grey ones, brightness and contrasts, with the level of each.
+
+    The change of basis is orthonormal, so the noise is unchanged, while nearly all the detail lands in one plane.
+    """
+    return mix_channels(x).flatten(0, 1)[:, None], level.expand(*x.shape[:2], 1, 1).reshape(-1, 1, 1, 1)
+
+
+def by_plane(function: Callable[[Tensor, Tensor], Tensor], x: Tensor, level: Tensor) -> Tensor:
+    return mix_channels(function(*to_planes(x, level)).reshape(x.shape), inverse=True)
 
 
 class Penalty(Network):

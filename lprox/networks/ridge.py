@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from lprox.cosines import dct_matrix
 from lprox.networks.network import Penalty
 from lprox.problems import case_sums
 
@@ -76,7 +77,8 @@ class RidgePenalty(Penalty):
         analysis, synthesis = FilterBank(kernels / knees[..., None]), FilterBank(kernels * knees[..., None])
         return lambda x: synthesis.adjoint(analysis.forward(x).clamp_(-1, 1))
 
-    def lipschitz(self) -> float:
+    def smoothness(self) -> float:
+        """The L for steps of 1/L. A few modes at the mirrored edges are stiffer, but descent is stable up to 4L/3."""
         return 1.1 * self.log_stiffness.exp().item()
 
     def prox(self, v: Tensor, weight: float, iterations: int) -> tuple[Tensor, Tensor]:
@@ -86,7 +88,7 @@ class RidgePenalty(Penalty):
         def gradient(x: Tensor) -> Tensor:
             return (x - v).add_(penalty_gradient(x), alpha=weight)
 
-        x = nesterov(gradient, v, 1 + weight * self.lipschitz(), iterations)
+        x = nesterov(gradient, v, 1 + weight * self.smoothness(), iterations)
         return x, case_sums(gradient(x).square()).sqrt()
 
 
@@ -102,7 +104,6 @@ def nesterov(gradient: Callable[[Tensor], Tensor], start: Tensor, smoothness: fl
 
 def _cosines(size: int) -> Tensor:
     """The orthonormal 2-D DCT basis without its constant, lowest frequencies first."""
-    n = torch.arange(size)
-    line = F.normalize(torch.cos(math.pi * n[:, None] * (n + 0.5) / size), dim=1)
+    n, line = torch.arange(size), dct_matrix(size, torch.device("cpu"), torch.float32)
     order = (n[:, None] ** 2 + n**2).flatten().argsort(stable=True)
     return torch.kron(line, line)[order[1:]]

@@ -4,6 +4,7 @@ import hashlib
 import json
 import pickle
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -15,8 +16,10 @@ from lprox.errors import InputError
 from lprox.files import replacing
 from lprox.networks.compact import CompactDenoiser
 from lprox.networks.dncnn import DnCNN, fold_layers
+from lprox.networks.features import DigitFeatures
 from lprox.networks.icnn import ICNN
 from lprox.networks.learned_prox import LearnedProx
+from lprox.networks.mirror_maps import ExactMaps, TwoNetworkMaps
 from lprox.networks.network import Network
 from lprox.networks.ridge import RidgePenalty
 from lprox.options import Configurable
@@ -24,7 +27,8 @@ from lprox.options import Configurable
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent.parent / "weights"
 ARCHITECTURES: dict[str, type[Network]] = {
-    cls.architecture: cls for cls in (CompactDenoiser, DnCNN, ICNN, LearnedProx, RidgePenalty)
+    cls.architecture: cls
+    for cls in (CompactDenoiser, DigitFeatures, DnCNN, ExactMaps, ICNN, LearnedProx, RidgePenalty, TwoNetworkMaps)
 }
 
 N = TypeVar("N", bound=Network, covariant=True)
@@ -65,14 +69,18 @@ def save_weights(path: Path, network: Network, card: dict[str, Any]) -> None:
         partial.write_bytes(save(tensors, {"lprox": json.dumps(header)}))
 
 
+def shipped_weights() -> dict[str, Path]:
+    return {path.stem: path for path in SHIPPED.glob("*.safetensors")}
+
+
 def load_weights(source: str, kind: type[N]) -> Weights[N]:
     """Load the shipped weights named `source`, or the file at that path, on the CPU and frozen."""
-    shipped = {path.stem: path for path in SHIPPED.glob("*.safetensors")}
+    shipped = shipped_weights()
     path = shipped.get(source, Path(source).expanduser())
     if not path.is_file():
         raise InputError(
             f"no weights file at {source}; give a path, or make one with `python -m benchmarks.train` "
-            f"(shipped: {', '.join(sorted(shipped))})"
+            f"(nearest shipped: {', '.join(get_close_matches(source, shipped, cutoff=0))})"
         )
     try:
         network, card = _read_own(path) if path.suffix.lower() == ".safetensors" else _read_published(path)

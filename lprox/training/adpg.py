@@ -17,14 +17,14 @@ from lprox.training.dncnn import PAPER_EPOCH
 from lprox.training.optimisers import OptimisticAdam
 from lprox.training.patches import Patches, add_noise
 from lprox.training.spectral import bake, normalise, singla_feizi_bound
-from lprox.training.trainer import TRAINERS, Scores, Trainer, mean_scores, take_step
+from lprox.training.trainer import TRAINERS, ImageTrainer, Scores, mean_scores, take_step
 
 NORM_TARGET = 0.5**0.5
 
 
 @TRAINERS.register("adpg:preset=compact", order=3.1)
 @TRAINERS.register("adpg", order=3)
-class AdpgTrainer(Trainer):
+class AdpgTrainer(ImageTrainer):
     """The ICNN penalty f and its prox H, by Algorithm 4.1, at a size for two cores."""
 
     steps: int = option(default=6000, least=1, help="optimiser steps")
@@ -44,7 +44,7 @@ class AdpgTrainer(Trainer):
         super().__post_init__()
         self.network = self.load(self.init, Denoiser)
 
-    def prepare(self, device: torch.device) -> None:
+    def prepare(self, device: torch.device, train: Patches) -> None:
         self.penalty = ICNN()
         if isinstance(self.network, DnCNN):
             normalise(self.network.requires_grad_())

@@ -11,13 +11,13 @@ from lprox.networks.compact import CompactDenoiser
 from lprox.options import option
 from lprox.training.optimisers import Muon
 from lprox.training.patches import Patches, add_noise
-from lprox.training.trainer import TRAINERS, Scores, Trainer, mean_scores
+from lprox.training.trainer import TRAINERS, ImageTrainer, Scores, mean_scores
 
 LEVELS = (4 / 255, 50 / 255)
 
 
 @TRAINERS.register("denoiser", order=1)
-class DenoiserTrainer(Trainer):
+class DenoiserTrainer(ImageTrainer):
     """The compact denoiser, on Gaussian noise of 4/255 to 50/255. Scored at 25/255."""
 
     steps: int = option(default=40_000, least=1, help="optimiser steps")
@@ -26,15 +26,15 @@ class DenoiserTrainer(Trainer):
         default="float32", help="of the convolutions; bfloat16 is faster only on hardware that has it"
     )
 
-    def prepare(self, device: torch.device) -> None:
+    def prepare(self, device: torch.device, train: Patches) -> None:
         self.model = CompactDenoiser().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimisers = network_optimisers(self.model, self.rate)
 
     def step(self, index: int, patches: Patches, generator: torch.Generator) -> Tensor:
         clean = patches.sample(self.batch, generator)
         level = torch.empty(self.batch, 1, 1, 1).uniform_(*LEVELS, generator=generator).to(clean.device)
-        with torch.autocast(clean.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-            estimate = self.model(add_noise(clean, level, generator), level)
+        body_type = torch.bfloat16 if self.precision == "bfloat16" else None
+        estimate = self.model(add_noise(clean, level, generator), level, body_type)
         # The error grows about as √σ, so this weighs all levels alike.
         return self.descend(index, ((estimate - clean).square() / level).mean())
 

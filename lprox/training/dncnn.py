@@ -12,7 +12,7 @@ from lprox.options import option
 from lprox.training.denoiser import denoising_psnr
 from lprox.training.patches import Patches, add_noise
 from lprox.training.spectral import bake, normalise
-from lprox.training.trainer import TRAINERS, Scores, Trainer
+from lprox.training.trainer import TRAINERS, ImageTrainer, Scores
 
 PAPER_EPOCH = 1862
 """Batches of 128 in the 40×40 patches of BSD400, cut at a stride of 10 and at scales 1, 0.9, 0.8 and 0.7."""
@@ -20,7 +20,7 @@ PAPER_EPOCH = 1862
 
 @TRAINERS.register("dncnn:preset=compact", order=2.1)
 @TRAINERS.register("dncnn", order=2)
-class DnCNNTrainer(Trainer):
+class DnCNNTrainer(ImageTrainer):
     """A RealSN-DnCNN for one noise level, whose estimate of the noise is `lipschitz`-Lipschitz."""
 
     steps: int = option(default=5000, least=1, help="optimiser steps")
@@ -32,7 +32,7 @@ class DnCNNTrainer(Trainer):
     lipschitz: float = option(default=1.0, above=0, help="the product of the layers' norms")
     rate: float = option(default=1e-3, above=0, help="peak learning rate")
 
-    def prepare(self, device: torch.device) -> None:
+    def prepare(self, device: torch.device, train: Patches) -> None:
         self.model = self.network = DnCNN(self.depth, self.width)
         # BatchNorm would undo the bound. Without it, a deep chain trains only from near the identity.
         for index, layer in enumerate(self.network.layers):

@@ -6,7 +6,7 @@ import pickle
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 import torch
@@ -14,13 +14,12 @@ from torch import Tensor
 
 from lprox.errors import DivergenceError, InputError
 from lprox.files import replacing
-from lprox.training.patches import Patches
-from lprox.training.trainer import Scores, Trainer
+from lprox.training.trainer import Example, Scores, Source, Trainer
 
 CHECKPOINT_VERSION = 1
 
 
-class Training:
+class Training(Generic[Source, Example]):
     """A run of `trainer` that carries on from `checkpoint` if that file exists.
 
     `identity` is whatever else must be unchanged for a checkpoint to be this run's, such as data hashes.
@@ -28,9 +27,9 @@ class Training:
 
     def __init__(
         self,
-        trainer: Trainer,
-        train: Sequence[Tensor],
-        validation: Sequence[Tensor],
+        trainer: Trainer[Source, Example],
+        train: Source,
+        validation: Sequence[Example],
         *,
         seed: int,
         device: torch.device,
@@ -40,8 +39,7 @@ class Training:
         self.trainer = trainer
         self.history: list[Scores] = []
         """One row for each validation: `step`, `seconds`, the mean `loss` since the last, and the scores."""
-        self._patches = Patches(train, trainer.patch, device)
-        self._validation = [image.to(device) for image in validation]
+        self._train, self._validation = train, validation
         self._seed = seed
         self._checkpoint = checkpoint
         self._identity = {
@@ -52,7 +50,7 @@ class Training:
         }
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            trainer.prepare(device)
+            trainer.prepare(device, train)
         self._best_state: dict[str, Tensor] = {}
         if checkpoint.exists():
             self._resume()
@@ -64,8 +62,8 @@ class Training:
 
     @property
     def best(self) -> Scores:
-        """The row of `history` that the trainer's criterion selects."""
-        return max(self.history, key=lambda row: row[self.trainer.criterion])
+        """The row of `history` that the trainer finds best."""
+        return max(self.history, key=self.trainer.merit)
 
     def run(self, on_step: Callable[[int], None] = lambda step: None) -> None:
         """Train to the end, and leave the trainer's model at the best checkpoint."""
@@ -78,7 +76,7 @@ class Training:
             total = 0.0
             for index in indices:
                 step_seed = int(np.random.SeedSequence([self._seed, index]).generate_state(1)[0])
-                total += trainer.step(index, self._patches, torch.Generator().manual_seed(step_seed)).item()
+                total += trainer.step(index, self._train, torch.Generator().manual_seed(step_seed)).item()
                 self._require_finite(index + 1, total)
                 on_step(index + 1)
             scores = self.evaluate(self._validation)
@@ -90,10 +88,10 @@ class Training:
             self._save()
         trainer.model.load_state_dict(self._best_state)
 
-    def evaluate(self, images: Sequence[Tensor]) -> Scores:
+    def evaluate(self, examples: Sequence[Example]) -> Scores:
         self.trainer.model.eval()
         with torch.no_grad():
-            return self.trainer.evaluate(images)
+            return self.trainer.evaluate(examples)
 
     def _require_finite(self, step: int, *values: float) -> None:
         if not all(map(math.isfinite, values)):

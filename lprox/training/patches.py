@@ -13,14 +13,16 @@ SCALES = (1.0, 0.85, 0.7)
 
 
 class Patches:
-    """Square crops of 1×1×H×W images, rescaled, flipped and turned at random."""
+    """Square crops of 1×C×H×W images, rescaled, flipped and turned at random."""
 
-    def __init__(self, images: Sequence[Tensor], side: int, device: torch.device) -> None:
+    def __init__(
+        self, images: Sequence[Tensor], side: int, device: torch.device, scales: Sequence[float] = SCALES
+    ) -> None:
         smallest = min(min(image.shape[-2:]) for image in images)
         if smallest < side:
             raise InputError(f"a training image has a side of {smallest} pixels; set patch={smallest} or less")
-        scaled = (_shrink(image, scale)[0, 0] for image in images for scale in SCALES)
-        self._images = [image for image in scaled if min(image.shape) >= side]
+        scaled = (_shrink(image, scale)[0] for image in images for scale in scales)
+        self._images = [image for image in scaled if min(image.shape[1:]) >= side]
         self._areas = torch.tensor([float(image.numel()) for image in self._images])
         self._side = side
         self._device = device
@@ -31,10 +33,10 @@ class Patches:
         patches = []
         for index, (row, column, symmetry) in zip(chosen, draws, strict=True):
             image = self._images[index]
-            row, column = row % (image.shape[0] - self._side + 1), column % (image.shape[1] - self._side + 1)
-            patch = image[row : row + self._side, column : column + self._side].rot90(symmetry % 4)
-            patches.append(patch.T if symmetry & 4 else patch)
-        return torch.stack(patches)[:, None].to(self._device)
+            row, column = row % (image.shape[1] - self._side + 1), column % (image.shape[2] - self._side + 1)
+            patch = image[:, row : row + self._side, column : column + self._side].rot90(symmetry % 4, (1, 2))
+            patches.append(patch.mT if symmetry & 4 else patch)
+        return torch.stack(patches).to(self._device)
 
 
 def add_noise(clean: Tensor, level: Tensor | float, generator: torch.Generator) -> Tensor:

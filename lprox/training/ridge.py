@@ -9,11 +9,11 @@ from lprox.metrics import psnr
 from lprox.networks.ridge import FilterBank, RidgePenalty, nesterov
 from lprox.options import option
 from lprox.training.patches import Patches, add_noise
-from lprox.training.trainer import TRAINERS, Scores, Trainer, mean_scores
+from lprox.training.trainer import TRAINERS, ImageTrainer, Scores, mean_scores
 
 
 @TRAINERS.register("ridge", order=4)
-class RidgeTrainer(Trainer):
+class RidgeTrainer(ImageTrainer):
     """The convex ridge penalty, on the error of its exact prox, by implicit differentiation."""
 
     steps: int = option(default=1500, least=1, help="optimiser steps")
@@ -23,7 +23,7 @@ class RidgeTrainer(Trainer):
     rate: float = option(default=0.02, above=0, help="peak learning rate")
     level: float = option(default=15 / 255, above=0, help="σ of the training noise")
 
-    def prepare(self, device: torch.device) -> None:
+    def prepare(self, device: torch.device, train: Patches) -> None:
         self.model = self.penalty = RidgePenalty().to(device)
         scalars = [self.penalty.log_stiffness, self.penalty.log_slopes]
         self.optimisers = [torch.optim.Adam([self.penalty.mixing], self.rate), torch.optim.Adam(scalars, 2 * self.rate)]
@@ -39,7 +39,7 @@ class RidgeTrainer(Trainer):
             q = nesterov(
                 lambda q: bank.adjoint(bank.forward(q).mul_(curved)).add_(q).sub_(error),
                 torch.zeros_like(x),
-                1 + self.penalty.lipschitz(),
+                1 + self.penalty.smoothness(),
                 self._iterations(),
             )
         bank = FilterBank(kernels)
@@ -54,4 +54,4 @@ class RidgeTrainer(Trainer):
         return mean_scores(images, self.level, score)
 
     def _iterations(self) -> int:
-        return round(5 * (1 + self.penalty.lipschitz()) ** 0.5)
+        return round(5 * (1 + self.penalty.smoothness()) ** 0.5)

@@ -16,7 +16,7 @@ from lprox.operators import MaskedFourier
 from lprox.options import option
 from lprox.training.denoiser import network_optimisers
 from lprox.training.patches import Patches, add_noise
-from lprox.training.trainer import TRAINERS, Scores, Trainer, mean_scores
+from lprox.training.trainer import TRAINERS, ImageTrainer, Scores, mean_scores
 
 NOISE = 15 / 255
 POOL_BATCHES = 32
@@ -24,7 +24,7 @@ MEAN_AGE = 12
 
 
 @TRAINERS.register("adpg-ridge", order=5)
-class RidgeProxTrainer(Trainer):
+class RidgeProxTrainer(ImageTrainer):
     """The prox H of a ridge penalty, on the inputs that ADPG itself gives it."""
 
     steps: int = option(default=30_000, least=1, help="optimiser steps")
@@ -34,13 +34,14 @@ class RidgeProxTrainer(Trainer):
     penalty: str = option(default="ridge", help="the ridge penalty: shipped weights by name, or a file")
     rate: float = option(default=4e-3, above=0, help="peak learning rate")
 
-    criterion = "prox_psnr"
+    def merit(self, scores: Scores) -> float:
+        return scores["prox_psnr"]
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.ridge = self.load(self.penalty, RidgePenalty)
 
-    def prepare(self, device: torch.device) -> None:
+    def prepare(self, device: torch.device, train: Patches) -> None:
         network = CompactDenoiser(widths=(16, 48), blocks=(1, 2))
         self.pair = LearnedProx(self.ridge, network, level=1, weight=1)
         self.pool = _Pool(self.batch, self.patch)
@@ -64,7 +65,7 @@ class RidgeProxTrainer(Trainer):
         def score(clean: Tensor, noisy: Tensor) -> dict[str, Tensor]:
             level = noisy.new_full((), 1.5 * NOISE)
             estimate = self.pair(noisy, level)
-            exact, _ = self.pair.exact_prox(noisy, level, round(8 * self.ridge.lipschitz() ** 0.5))
+            exact, _ = self.pair.exact_prox(noisy, level, round(8 * self.ridge.smoothness() ** 0.5))
             return {"psnr": psnr(estimate, clean), "prox_psnr": psnr(estimate, exact.clamp(0, 1))}
 
         return mean_scores(images, NOISE, score)

@@ -27,7 +27,8 @@ def singla_feizi_bound(kernel: Tensor) -> Tensor:
 
 def _spectral_norm(matrix: Tensor) -> Tensor:
     gram = matrix @ matrix.T if len(matrix) < len(matrix.T) else matrix.T @ matrix
-    return torch.linalg.eigvalsh(gram)[-1].clamp_min(1e-30).sqrt()
+    # Weights that are not finite should reach the training loop's check, and not raise here.
+    return torch.linalg.eigvalsh(gram.nan_to_num(0, 0, 0))[-1].clamp_min(1e-30).sqrt()
 
 
 class RealSpectralNorm(nn.Module):

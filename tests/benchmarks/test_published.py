@@ -1,15 +1,19 @@
 """The shipped weights and settings against published figures. These need the public data."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import torch
 
 from benchmarks.settings import Tuned
+from lprox.networks.features import DigitFeatures
 from lprox.networks.network import Denoiser
 from lprox.networks.storage import load_weights
 from lprox.solve import solve
 from lprox.training.denoiser import denoising_psnr
 from tasks.datasets import pictures
+from tasks.digits import digits
 from tasks.task import TASKS
 
 pytestmark = pytest.mark.usefixtures("public_data")
@@ -21,8 +25,8 @@ PAPERS_BEST = [23.13, 26.33, 27.15, 25.46, 27.77, 28.65]
 
 def scores(spec, data="ryu2019", cases=slice(None)):
     method = Tuned.for_task("mri").create(spec)
-    instances = (case.build(0, torch.device("cpu")) for case in TASKS.create("mri").cases(data, "test")[cases])
-    return np.array([i.metrics(solve(method, i.problem, warm_up=False).x)["psnr"].item() for i in instances])
+    built = (case.build(0, torch.device("cpu")) for case in TASKS.create("mri").cases(data, "test")[cases])
+    return np.array([i.metrics(solve(method, i.problem(method.needs), warm_up=False).x)["psnr"].item() for i in built])
 
 
 def test_zero_filling_gives_the_papers_column():
@@ -66,3 +70,45 @@ def test_the_denoiser_on_bsd68():
     psnr = denoising_psnr(weights.network, images, 25 / 255)["psnr"]
     assert psnr >= 28.8
     assert psnr == pytest.approx(weights.card["test"]["psnr"], abs=0.01)
+
+
+def mean_gap(task, data, spec, cases=slice(None)):
+    method = Tuned.for_task(task).create(spec)
+    return np.mean([i.gap(solve(method, i.objective, warm_up=False).x).item() for i in instances(task, data)[cases]])
+
+
+@cache
+def instances(task, data):
+    return [case.build(0, torch.device("cpu")) for case in TASKS.create(task).cases(data, "test")[:16]]
+
+
+@pytest.mark.parametrize("task", ["denoise", "inpaint"])
+@pytest.mark.parametrize(("spec", "ceiling"), [("lmd", 0.055), ("lmd-exact", 0.022)])
+def test_learned_gaps_on_stl10(task, spec, ceiling):
+    """0.055 is the gap of the authors' own checkpoint on inpainting."""
+    assert mean_gap(task, "stl10-sample", spec) <= ceiling
+
+
+@pytest.mark.parametrize(("task", "data"), [("ct", "ellipses"), ("svm", "mnist")])
+def test_learned_gaps_against_tuned_classical_ones(task, data):
+    constant = min(mean_gap(task, data, f"{name}:decay=1,power=0") for name in ("gd", "adam"))
+    assert mean_gap(task, data, "lmd") <= constant / 3
+    assert mean_gap(task, data, "lmd-exact") <= mean_gap(task, data, "gd") / 2
+
+
+@pytest.mark.parametrize(
+    ("task", "data"), [("denoise", "stl10-sample"), ("inpaint", "stl10-sample"), ("ct", "ellipses")]
+)
+def test_a_learned_reconstructor_beats_tv(task, data):
+    def psnr(spec):
+        method = Tuned.for_task(task).create(spec)
+        return np.mean(
+            [i.metrics(solve(method, i.problem(method.needs)).x)["psnr"].item() for i in instances(task, data)[:8]]
+        )
+
+    assert psnr("pnp-hqs") >= psnr("tv") + 1
+
+
+def test_the_feature_network_on_mnist():
+    images, labels = digits("mnist", "test")
+    assert (load_weights("features", DigitFeatures).network(images).argmax(1) == labels).double().mean() >= 0.97

@@ -15,6 +15,7 @@ from benchmarks.run import main
 from benchmarks.store import load_run
 from lprox.method import METHODS
 from lprox.networks.storage import SHIPPED
+from tasks.task import TASKS
 
 METHOD_SPECS = ["zero-filled", "tv:lam=0.02,iters=7", "pnp-hqs"]
 
@@ -182,6 +183,42 @@ def test_ctrl_c_keeps_the_finished_cells(run, tmp_path, monkeypatch):
 def test_iters_applies_unless_the_spec_has_its_own(run, tmp_path):
     assert run("--method", "zero-filled", "tv", "pnp-hqs:iters=1", "--iters", 3, "--cases", 1, "--out", "out") == 0
     assert list(load_run(tmp_path / "out").summary.iterations) == [0, 3, 1]
+
+
+def test_every_pair_runs_or_says_why_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "_figures", lambda run, task: [])
+    assert main(["--task", "all", "--cases", "1", "--iters", "2", "--out", str(tmp_path)]) == 0
+    summary = load_run(tmp_path).summary
+    assert len(summary) == len(TASKS.names()) * len(METHODS.names())
+    skipped, optimised = summary[summary.status == "skipped"], summary[summary.gap.notna()]
+    assert set(skipped.task) == {"svm", "lsq"}
+    assert skipped.message.str.contains("needs measurements of an image").all()
+    assert len(optimised) == 10 * len(TASKS.names())
+    assert list(summary.task[summary.accuracy.notna()].unique()) == ["svm"]
+    for row in optimised.query("task == 'inpaint'").itertuples():
+        x, instance = np.load(tmp_path / row.solution), np.load(tmp_path / row.instance)
+
+        def objective(x, instance=instance):
+            misfit = instance["mask"] * (x - instance["observed"])
+            return (misfit**2).sum() / 2 + 0.15 * (abs(np.diff(x, axis=1)).sum() + abs(np.diff(x, axis=2)).sum())
+
+        least = instance["optimum"][0]
+        assert row.gap == pytest.approx((objective(x) - least) / (objective(instance["observed"]) - least), rel=1e-3)
+
+
+@pytest.mark.parametrize("task", ["denoise", "ct", "svm"])
+def test_each_kind_of_task_draws_its_figures(tmp_path, task):
+    assert main(["--task", task, "--cases", "1", "--method", "tv", "lmd", "--out", str(tmp_path)]) == 0
+    assert len(list(tmp_path.glob("figures/*.png"))) == (2 if task == "svm" else 5)
+    curves = load_run(tmp_path).curves
+    assert (curves.inconsistency.notna() == (curves.method == "lmd")).all()
+
+
+def test_maps_that_do_not_fit_are_skipped_with_the_command_that_trains_others(tmp_path):
+    assert main(["--task", "lsq", "--cases", "1", "--method", "lmd:maps=lmd-svm", "--out", str(tmp_path)]) == 0
+    (message,) = load_run(tmp_path).summary.message
+    assert "51 entries" in message
+    assert "benchmarks.train lmd" in message
 
 
 def test_the_listing_names_every_method_and_option(capsys):

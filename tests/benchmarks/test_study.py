@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from benchmarks import study
+from benchmarks.reporting import figures
 from benchmarks.store import load_run
 from lprox.diagnostics import jacobian_norm
 
@@ -34,3 +35,18 @@ def test_the_papers_values_stand_beside_ours(public_data, tmp_path):
     table = pd.read_csv(tmp_path / "table1.csv")
     assert table["zero-filled"][0] == "20.22 (20.22)"
     assert table.ADPG[0].endswith("(22.65)")
+
+
+def test_the_talks_experiments_run_offline(tmp_path, monkeypatch):
+    monkeypatch.setattr(figures, "save_figure", lambda figure, stem: stem.with_suffix(".png").touch())
+    assert study.main(["tang2023", "--data", "builtin", "--cases", "1", "--horizon", "50", "--out", str(tmp_path)]) == 0
+    winners = pd.read_csv(tmp_path / "winners.csv").set_index(["experiment", "after"])
+    gaps = load_run(tmp_path / "long-inpaint").summary.set_index("method").gap
+    assert winners.classical_gap["long-inpaint", "50 steps"] == pytest.approx(gaps["pdhg"])
+    assert (winners.winner["long-inpaint", "10 steps"], winners.winner["long-inpaint", "50 steps"]) == (
+        "learned",
+        "classical",
+    )
+    assert {"toy.png", "extensions-ct-inconsistency-iteration.png"} <= {
+        p.name for p in (tmp_path / "figures").iterdir()
+    }

@@ -2,6 +2,7 @@ import json
 
 import pandas as pd
 import pytest
+import torch
 
 from benchmarks import run, train, tune
 from benchmarks.reporting import page
@@ -49,6 +50,8 @@ def test_trained_weights_run_and_a_run_on_their_images_says_so(tmp_path):
         ([TINY, "--data", "bsd68"], "kept for test"),
         ([TINY, "--data", "mine", "--out", "fresh"], "in use"),
         (["denoiser", "--data", "mine"], "patch=33"),
+        (["lmd"], "needs a --task"),
+        ([TINY, "--task", "mri"], "takes no --task"),
         (["adpg:preset=paper"], "dncnn:preset=paper"),
     ],
 )
@@ -57,6 +60,30 @@ def test_bad_training_input_gets_one_line(tmp_path, capsys, arguments, message):
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize(("task", "data"), [("mri", "mine"), ("inpaint", "mine"), ("ct", "mine"), ("svm", "builtin")])
+def test_maps_are_trained_for_a_task_and_then_run_on_it(tmp_path, task, data):
+    assert train.main(["lmd:steps=2,checks=1,patch=16", "--task", task, "--data", data]) == 0
+    spec = f"lmd:maps=results/training/lmd-{task}/lmd-{task}.safetensors"
+    assert run.main(["--task", task, "--data", data, "--method", spec, "--cases", "2", "--out", "out"]) == 0
+    stored = load_run(tmp_path / "out")
+    assert (stored.summary.gap > 0).all()
+    assert bool(stored.record["warnings"]) == (data == "mine")
+
+
+def test_training_on_lsq_finds_the_matrix(tmp_path):
+    assert train.main(["lmd-exact:steps=600", "--task", "lsq", "--out", "t"]) == 0
+    for maps in "t/lmd-exact-lsq.safetensors", "lmd-exact-lsq":
+        matrix = METHODS.create(f"lmd-exact:maps={maps}").learned.potential(None).to_dual(torch.eye(2))
+        torch.testing.assert_close(10 * matrix / matrix.trace(), torch.tensor([[5.0, 4], [4, 5]]), rtol=0.02, atol=0)
+
+
+def test_tuning_an_optimiser_finds_the_best_constant_step(tmp_path):
+    """On lsq the gap after ten steps is mostly 2·(1 − 2t)²⁰ + 18·(1 − 18t)²⁰, which is least just below t = 0.1."""
+    assert tune.main(["--task", "lsq", "--method", "gd:decay=1,power=0", "--out", "my.json"]) == 0
+    tuned = Tuned.for_task("lsq", tmp_path / "my.json")
+    assert 0.085 < tuned.create("gd:power=0,iters=5,decay=1").rate < 0.1
 
 
 def test_training_that_diverges_exits_with_a_message(tmp_path, capsys):
@@ -71,7 +98,7 @@ def test_the_search_finds_a_known_optimum_within_its_budget_and_margin(limit, ex
         return -((settings["a"] ** 0.5 - 2) ** 2) - (settings["b"] - 0.2) ** 2
 
     settings, _, trials = search(score, lambda s: limit - s["a"], {"a": (0.01, 100), "b": (0, 1)}, 40)
-    assert settings == pytest.approx({"a": expected, "b": 0.2}, rel=0.15)
+    assert settings == pytest.approx({"a": expected, "b": 0.2}, abs=0.05)
     assert trials <= 40
 
 
@@ -94,7 +121,7 @@ def test_methods_that_are_compared_share_their_objective(name):
     tuned = Tuned.for_task("mri")
     follower = tuned.create(name)
     leader = tuned.create(follower.follows)
-    assert all(getattr(follower, key) == getattr(leader, key) for key in ("pair", "strength", "alpha"))
+    assert all(getattr(follower, key) == getattr(leader, key) for key in ("pair", "strength", "alpha", "box"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -6,10 +6,14 @@ import torch
 
 from lprox.method import METHODS
 from lprox.metrics import psnr
+from lprox.objectives import TVObjective
+from lprox.problems import InverseProblem
 from lprox.solve import solve
 from lprox.variation import divergence
 
-SPECS = [*METHODS.names(), "pnp-fbs:recipe=ryu,denoiser=denoiser"]
+POTENTIALS = [f"md:potential={name}" for name in ("pnorm", "entropy")]
+SPECS = [*METHODS.names(), *POTENTIALS, "lmd:dual=remap", "pnp-fbs:recipe=ryu,denoiser=denoiser"]
+RECONSTRUCTORS = [name for name in METHODS.names() if METHODS.entries()[name].needs is InverseProblem]
 every_method = pytest.mark.parametrize("spec", SPECS)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
@@ -18,34 +22,47 @@ def short(spec):
     return METHODS.create(spec, {"iters": 4})
 
 
+@pytest.fixture
+def posed(fourier_problem):
+    """Makes (problem, truth) of the kind that a method needs."""
+
+    def make(method, *arguments, **options):
+        problem, truth = fourier_problem(*arguments, **options)
+        return (problem if method.needs is InverseProblem else TVObjective(problem, 0.03)), truth
+
+    return make
+
+
 @every_method
-def test_a_case_scores_the_same_alone_as_in_a_batch(fourier_problem, spec):
+def test_a_case_scores_the_same_alone_as_in_a_batch(posed, spec):
     method = short(spec)
-    batch, truth = fourier_problem((27, 34), seeds=(0, 1, 2))
+    batch, truth = posed(method, (27, 34), seeds=(0, 1, 2))
     together = psnr(solve(method, batch).x, truth)
     for seed in range(3):
-        problem, truth = fourier_problem((27, 34), seeds=(seed,))
-        assert psnr(solve(method, problem).x, truth).item() == pytest.approx(together[seed], abs=2e-3)
+        problem, truth = posed(method, (27, 34), seeds=(seed,))
+        assert psnr(solve(method, problem).x, truth).item() == pytest.approx(together[seed].item(), abs=2e-3)
 
 
 @every_method
-def test_steps_are_pure(fourier_problem, spec):
-    method, (problem, _) = short(spec), fourier_problem()
-    observed, first = problem.observed.clone(), solve(method, problem).x
+def test_steps_are_pure(posed, spec):
+    method = short(spec)
+    problem, _ = posed(method)
+    start, first = problem.start().clone(), solve(method, problem).x
     if method.iterations:
         state = method.step(problem, method.init(problem))
         before = [part.clone() for part in state]
         assert all(map(torch.equal, method.step(problem, state), method.step(problem, state)))
         assert all(map(torch.equal, state, before))
-    assert torch.equal(problem.observed, observed)
+    assert torch.equal(problem.start(), start)
     assert torch.equal(solve(method, problem).x, first)
     assert not first.requires_grad
 
 
 @every_method
-def test_steps_never_read_a_value_from_the_device(fourier_problem, spec):
+def test_steps_never_read_a_value_from_the_device(posed, spec):
     """The meta device holds no values, and like CUDA it refuses tensors that were left on the CPU."""
-    method, (problem, truth) = short(spec), fourier_problem(device="meta")
+    method = short(spec)
+    problem, truth = posed(method, device="meta")
     method.move(problem.device)
     state = method.init(problem)
     x = method.solution(method.step(problem, state) if method.iterations else state)
@@ -54,15 +71,15 @@ def test_steps_never_read_a_value_from_the_device(fourier_problem, spec):
 
 @needs_cuda
 @every_method
-def test_cuda_agrees_with_the_cpu(fourier_problem, spec):
+def test_cuda_agrees_with_the_cpu(posed, spec):
     from lprox.devices import choose_device
 
-    cpu, cuda = (solve(short(spec), fourier_problem(device=choose_device(d))[0]) for d in ("cpu", "cuda"))
+    cpu, cuda = (solve(short(spec), posed(short(spec), device=choose_device(d))[0]) for d in ("cpu", "cuda"))
     assert cuda.x.is_cuda
     assert (cuda.x.cpu() - cpu.x).square().mean().sqrt() < 1e-3
 
 
-@pytest.mark.parametrize("spec", [name for name in METHODS.names() if name != "zero-filled"])
+@pytest.mark.parametrize("spec", RECONSTRUCTORS[1:])
 @pytest.mark.parametrize("sigma", [0, 0.05, 0.2])
 def test_default_settings_beat_zero_filling_at_any_noise(fourier_problem, spec, sigma):
     problem, truth = fourier_problem((48, 41), sigma=sigma)
@@ -100,7 +117,7 @@ def test_plug_and_play_with_a_true_prox_reaches_the_closed_form(fourier_problem,
     """x/(1 + μ) is the prox of μ‖x‖²/2. Splitting without multipliers minimises a smoothed objective instead."""
     problem, _ = fourier_problem((9, 10))
     method, mu = METHODS.create(f"{spec},iters=150"), 0.5
-    method.network = lambda x, level: x / (1 + mu)
+    method.network.forward = lambda x, level: x / (1 + mu)
     basis = torch.eye(90).view(90, 1, 9, 10)
     normal = problem.operator.adjoint(problem.operator.forward(basis)).view(90, 90)
     scale = 1 + mu if spec.startswith("pnp-hqs") else 1
@@ -111,6 +128,6 @@ def test_plug_and_play_with_a_true_prox_reaches_the_closed_form(fourier_problem,
 def test_hqs_anneals_geometrically_to_its_final_level(fourier_problem):
     problem, _ = fourier_problem()
     method, levels = METHODS.create("pnp-hqs:iters=5,start=0.3,strength=0.5"), []
-    method.network = lambda x, level: levels.append(level.item()) or x
+    method.network.forward = lambda x, level: levels.append(level.item()) or x
     solve(method, problem, warm_up=False)
     np.testing.assert_allclose(levels, np.geomspace(0.3, 0.5 * problem.level.item(), 5), rtol=1e-5)

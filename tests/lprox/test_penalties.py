@@ -62,11 +62,11 @@ def test_the_filter_bank_has_its_adjoint(shape):
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (9, 31), (28, 28)])
-def test_the_ridge_lipschitz_constant_is_above_the_largest_curvature(shape):
+def test_accelerated_steps_on_the_ridge_are_stable_at_the_largest_curvature(shape):
     ridge, pixels = load_weights("ridge", RidgePenalty).network, shape[0] * shape[1]
     bank = FilterBank(ridge.kernels()[0])
     hessian = bank.adjoint(bank.forward(torch.eye(pixels).view(pixels, 1, *shape))).view(pixels, pixels)
-    assert 0.5 < torch.linalg.eigvalsh(hessian)[-1] / ridge.lipschitz() <= 1
+    assert 0.5 < torch.linalg.eigvalsh(hessian)[-1] / ridge.smoothness() < 4 / 3
 
 
 def test_the_nonsmooth_prox_finds_soft_thresholding_within_its_bound():
@@ -88,11 +88,11 @@ def test_the_network_is_near_the_exact_prox(scene, name):
 
 def test_accelerated_descent_and_adpg_with_the_exact_prox_share_a_minimiser(fourier_problem):
     problem, _ = fourier_problem((16, 16))
-    options = "strength=0.8,alpha=1.2"
+    options = "strength=0.8,alpha=1.2,box=false"
     minimiser = solve(METHODS.create(f"agd-ridge:{options},iters=1500"), problem).x
     adpg = METHODS.create(f"adpg-ridge:{options}")
     pair = adpg.learned
-    adpg.learned = lambda v, level: pair.exact_prox(v, level, 400)[0]
+    pair.forward = lambda v, level: pair.exact_prox(v, level, 400)[0]
     moved = adpg.step(problem, adpg.init(problem)._replace(z=minimiser, x=minimiser)).z
     assert (moved - minimiser).abs().max() < 1e-4
 
@@ -119,7 +119,7 @@ def test_theorem_3_1_on_a_full_rank_operator(error):
 
     def iterates(offset):
         method, seen = METHODS.create(f"adpg:alpha={alpha},momentum=0,iters=600"), []
-        method.learned = lambda v, level: F.softshrink(v, 0.1) + offset
+        method.learned.forward = lambda v, level: F.softshrink(v, 0.1) + offset
         solve(method, problem, lambda x: seen.append(x.flatten()) or {})
         return torch.stack(seen)
 

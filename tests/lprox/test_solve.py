@@ -74,5 +74,5 @@ def test_divergence_stops_the_run(scaling, factor, iterations):
 
 
 def test_a_method_refuses_a_problem_of_the_wrong_kind():
-    with pytest.raises(InputError, match="InverseProblem"):
+    with pytest.raises(InputError, match="measurements of an image"):
         solve(METHODS.create("tv"), Plain())

@@ -5,6 +5,7 @@ import torch
 
 from lprox.method import METHODS
 from lprox.networks.dncnn import DnCNN
+from lprox.objectives import TVObjective
 
 
 @pytest.fixture(scope="module")
@@ -29,4 +30,5 @@ def test_dncnn_17(benchmark, problem):
 @pytest.mark.parametrize("name", [name for name, cls in METHODS.entries().items() if hasattr(cls, "iters")])
 def test_step(benchmark, problem, name):
     method = METHODS.create(name, {"denoiser": "denoiser"})
+    problem = TVObjective(problem, 0.02) if method.obstacle(problem) else problem
     assert method.solution(benchmark(method.step, problem, method.init(problem))).isfinite().all()

@@ -6,7 +6,12 @@ from lprox.errors import DivergenceError, InputError
 from lprox.networks.dncnn import DnCNN
 from lprox.networks.network import Network
 from lprox.networks.storage import load_weights, save_weights
+from lprox.objectives import TVObjective
+from lprox.operators import PixelMask
+from lprox.problems import InverseProblem
+from lprox.training.features import Labelled
 from lprox.training.loop import Training
+from lprox.training.mirror import Solved
 from lprox.training.optimisers import OptimisticAdam, orthogonalise
 from lprox.training.patches import Patches, add_noise
 from lprox.training.spectral import bake, normalise, singla_feizi_bound
@@ -19,8 +24,21 @@ TINY = {"steps": 6, "checks": 3, "batch": 2, "patch": 16, "depth": 3, "width": 8
 @pytest.fixture
 def training(scene, tmp_path):
     def make(spec, name="run", seed=0, device=CPU, **options):
-        train, validation = ([torch.tensor(scene(24, 24, s))[None, None] for s in seeds] for seeds in ((0, 1), (2,)))
         trainer = TRAINERS.create(spec, TINY | options)
+        images = [torch.tensor(scene(28, 28, seed))[None, None] for seed in range(3)]
+        patches = Patches(images[:2], 16, device)
+        train, validation = patches, [images[2].to(device)]
+        if trainer.feed == "digits":
+            train = Labelled(torch.cat(images).to(device), torch.arange(3, device=device))
+            validation = [train]
+        elif trainer.feed == "problems":
+
+            def train(count, generator):
+                noisy = add_noise(patches.sample(count, generator), 0.05, generator)
+                return TVObjective(InverseProblem(PixelMask(noisy.new_ones(())), noisy, 0.05), 0.15)
+
+            problem = train(1, torch.Generator().manual_seed(9))
+            validation = [Solved(problem, lambda x: problem.objective(x) / problem.objective(problem.start()))]
         checkpoint = tmp_path / f"{name}.pt"
         return Training(trainer, train, validation, seed=seed, device=device, checkpoint=checkpoint, identity={})
 
@@ -79,6 +97,23 @@ def test_training_improves_validation_psnr(training, spec):
     assert run.best["psnr"] > before + 0.3
 
 
+@pytest.mark.parametrize("spec", ["lmd", "lamd", "lmd-exact", "lamd-exact"])
+def test_unrolled_training_lowers_the_objective(training, spec):
+    run = training(spec, steps=60)
+    before = run.evaluate(run._validation)["gap"]
+    run.run()
+    assert run.best["gap"] < 0.99 * before
+
+
+@pytest.mark.parametrize("name", ["lmd", "lamd"])
+def test_the_paper_size_mirror_maps_train(training, name):
+    run = training(f"{name}:preset=paper,steps=1,width=62,batch=1")
+    run.run()
+    in_colour = run.trainer.create(images=True, size=3)
+    assert sum(p.numel() for p in in_colour.parameters()) == pytest.approx(391_000, rel=0.02)
+    assert run.done == 1
+
+
 def test_the_best_checkpoint_is_kept_and_not_the_last(training):
     run, scores, snapshots = training("denoiser"), iter([1.0, 3.0, 2.0]), []
     run.trainer.evaluate = lambda images: snapshots.append(weights(run)) or {"psnr": next(scores)}
@@ -132,9 +167,10 @@ def test_the_implicit_gradient_matches_unrolling(training, scene):
     x, _ = trainer.penalty.prox(add_noise(clean, 1, generator), 1, 100)
     parameters = list(trainer.penalty.parameters())
     unrolled = torch.autograd.grad((x - clean).square().mean() / 2, parameters)
+    trainer._iterations = lambda: 100
     trainer.step(0, patches, torch.Generator().manual_seed(0))
     for parameter, expected in zip(parameters, unrolled, strict=True):
-        assert (parameter.grad - expected).norm() < 0.15 * expected.norm()
+        assert (parameter.grad - expected).norm() < 0.03 * expected.norm()
 
 
 @pytest.mark.parametrize(("optimiser", "converges"), [(OptimisticAdam, True), (torch.optim.Adam, False)])
