@@ -1,6 +1,7 @@
 """How near a learned prox is to a true one: the questions that Berk et al. leave open."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -27,7 +28,7 @@ def jacobian_norm(function: Callable[[Tensor], Tensor], x: Tensor, steps: int = 
 
 def minimiser(method: ADPG, problem: InverseProblem, iterations: int) -> Tensor:
     """Minimise `method`'s objective without using H."""
-    objective = {key: getattr(method, key) for key in LearnedPenalty.options()} | {"iters": iterations}
+    objective: dict[str, Any] = {key: getattr(method, key) for key in LearnedPenalty.options()} | {"iters": iterations}
     if isinstance(method.learned.penalty, RidgePenalty):
         return solve(RidgeAcceleratedDescent(**objective), problem, warm_up=False).x
     descent = SubgradientDescent(**objective, rate=0.5, half=iterations / HALVINGS)

@@ -59,7 +59,7 @@ class UnrollingTrainer(Trainer[Sampler, Solved]):
         with torch.no_grad():
             first = _first_step(problem, self.maps.potential(start))
             if start.ndim == 2 and self.scheme is AcceleratedMirrorDescent:
-                # Its gradient step shares tₖ but not the basis, so tₖ must suit that step and the basis make up the rest.
+                # Its gradient step shares tₖ but not the basis, so tₖ suits that step and the basis does the rest.
                 plain = _first_step(problem, Euclidean())
                 self.maps.basis, first = self.maps.basis * math.exp((first - plain) / 2), plain
             self.maps.log_steps.add_(first)
