@@ -1,7 +1,11 @@
 """Linear measurement operators on batches of real N×C×H×W images."""
 
+import math
+
 import torch
 from torch import Tensor
+
+from lprox.fourier import fft2, ifft2, real_filter
 
 CONJUGATE_STEPS = 8
 
@@ -11,6 +15,8 @@ class Operator:
 
     mask: Tensor | float = 1
     """1 where an entry of the data is a measurement."""
+    box: tuple[float, float] = (0, 1)
+    """The range that an image's values lie in."""
 
     def forward(self, x: Tensor) -> Tensor:
         raise NotImplementedError
@@ -68,7 +74,7 @@ class PixelMask(Operator):
         return x / (1 + t * self.mask.to(x.dtype))
 
     def direct(self, y: Tensor) -> Tensor:
-        return y
+        return y.clone()
 
 
 class MaskedFourier(Operator):
@@ -86,24 +92,50 @@ class MaskedFourier(Operator):
         self._weights = ((self.mask + mirrored) / 2)[..., : mask.shape[-1] // 2 + 1].contiguous()
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.mask * torch.fft.fft2(x, norm="ortho")
+        return self.mask * fft2(x)
 
     def adjoint(self, y: Tensor) -> Tensor:
         return self.direct(self.mask * y)
 
     def normal(self, x: Tensor) -> Tensor:
-        return _filter(x, self._weights)
+        return real_filter(x, self._weights)
 
     def resolvent(self, x: Tensor, t: Tensor | float, guess: Tensor) -> Tensor:
-        return _filter(x, (1 + t * self._weights.to(x.dtype)).reciprocal())
+        return real_filter(x, (1 + t * self._weights.to(x.dtype)).reciprocal())
 
     def pseudo_inverse(self, x: Tensor) -> Tensor:
-        return _filter(x, torch.where(self._weights > 0, 1 / self._weights, 0))
+        return real_filter(x, torch.where(self._weights > 0, 1 / self._weights, 0))
 
     def direct(self, y: Tensor) -> Tensor:
         """The real part of the zero-filled image. It keeps whatever `y` holds outside the mask."""
-        return torch.fft.ifft2(y, norm="ortho").real.contiguous()
+        return ifft2(y).real.contiguous()
 
 
-def _filter(x: Tensor, weights: Tensor) -> Tensor:
-    return torch.fft.irfft2(torch.fft.rfft2(x) * weights, s=x.shape[-2:])
+class CoilFourier(Operator):
+    """`MaskedFourier` of a complex image times each of the N×coils×H×W `maps`, for which Σ|map|² ≤ 1.
+
+    The image's two channels are its real and imaginary parts.
+    """
+
+    mask: Tensor
+    box = (-math.inf, math.inf)
+
+    def __init__(self, mask: Tensor, maps: Tensor) -> None:
+        self.mask, self._maps, self._conjugates = mask.float(), maps, maps.conj_physical()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.mask * fft2(self._maps * to_complex(x))
+
+    def adjoint(self, y: Tensor) -> Tensor:
+        return self._combine(self.mask * y)
+
+    def normal(self, x: Tensor) -> Tensor:
+        return self._combine(self.forward(x))
+
+    def _combine(self, y: Tensor) -> Tensor:
+        image = (ifft2(y) * self._conjugates).sum(1)
+        return torch.stack([image.real, image.imag], 1)
+
+
+def to_complex(x: Tensor) -> Tensor:
+    return torch.complex(x[:, :1], x[:, 1:])

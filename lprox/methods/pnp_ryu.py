@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from lprox.errors import InputError
+from lprox.fourier import ifft2
 from lprox.method import METHODS, iters_option
 from lprox.networks.network import Denoiser
 from lprox.operators import MaskedFourier
@@ -43,12 +43,12 @@ class RyuFBS(Reconstructor[ComplexImage]):
         return None if isinstance(getattr(problem, "operator", None), MaskedFourier) else "needs Fourier data"
 
     def init(self, problem: InverseProblem) -> ComplexImage:
-        return ComplexImage(torch.fft.ifft2(problem.observed, norm="ortho"))
+        return ComplexImage(ifft2(problem.observed))
 
     def step(self, problem: InverseProblem, state: ComplexImage) -> ComplexImage:
         assert isinstance(problem.operator, MaskedFourier)
         residual = problem.operator.forward(state.x) - problem.operator.mask * problem.observed
-        v = (state.x - self.alpha * torch.fft.ifft2(residual, norm="ortho")).abs()
+        v = (state.x - self.alpha * ifft2(residual)).abs()
         low, high = v.amin((1, 2, 3), keepdim=True), v.amax((1, 2, 3), keepdim=True)
         middle, scale = (low + high) / 2, (high - low).clamp_min(1e-12) / (1 + self.level / 2)
         denoised = self.network((v - middle) / scale + 0.5, v.new_full((), self.level))

@@ -52,3 +52,12 @@ def test_tv_of_a_step_edge_is_its_length_times_its_height():
     x = torch.zeros(1, 1, 10, 8)
     x[..., 3:] = 0.5
     assert isotropic_tv(x).item() == 5
+
+
+def test_a_large_transform_is_scaled_once():
+    """torch's own scaling goes wrong at this size on two threads."""
+    x = torch.rand(1, 1, 2048, 2048)
+    operator = MaskedFourier(torch.ones(2048, 2048))
+    assert operator.forward(x)[0, 0, 0, 0].real.item() == pytest.approx(2048 * x.mean().item(), rel=1e-4)
+    for restored in operator.adjoint(operator.forward(x)), operator.normal(x):
+        assert (restored - x).abs().max() < 1e-4
