@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from lprox.errors import DivergenceError, InputError, unknown
+from lprox.plugins import load_plugin
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -31,20 +32,29 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--tuned", type=Path, metavar="FILE", help="settings written by benchmarks.tune")
         self.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder (default: results/runs/ID)")
 
+    def add_plugin_argument(self) -> None:
+        self.add_list("--plugin", "FILE.py", "your own code, which registers methods, tasks or denoisers")
+
     def add_machine_arguments(self) -> None:
         self.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
         self.add_argument("--threads", type=whole(1), metavar="N", help="CPU threads (default: torch's)")
 
+    def parse(self, argv: Sequence[str] | None) -> argparse.Namespace:
+        """The arguments, with their plugins loaded."""
+        arguments, extra = self.parse_known_args(argv)
+        if extra and extra[0].startswith("-"):
+            raise unknown("argument", extra[0].partition("=")[0], self._option_string_actions)
+        if extra:
+            self.error(f"unexpected argument {extra[0]!r}")
+        arguments.command = [*self.prog.split(), *(sys.argv[1:] if argv is None else argv)]
+        for path in getattr(arguments, "plugin", []):
+            load_plugin(path)
+        return arguments
+
     def execute(self, command: Callable[[argparse.Namespace], int], argv: Sequence[str] | None) -> int:
         """Run `command` on the parsed arguments, and return the exit status."""
         try:
-            arguments, extra = self.parse_known_args(argv)
-            if extra and extra[0].startswith("-"):
-                raise unknown("argument", extra[0], self._option_string_actions)
-            if extra:
-                self.error(f"unexpected argument {extra[0]!r}")
-            arguments.command = [*self.prog.split(), *(sys.argv[1:] if argv is None else argv)]
-            return command(arguments)
+            return command(self.parse(argv))
         except (InputError, DivergenceError, OSError) as error:
             print("error:", " ".join(str(error).split()), file=sys.stderr)
             return BAD_INPUT if isinstance(error, InputError) else FAILED

@@ -3,17 +3,20 @@
 import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
 
 from lprox.errors import InputError
+from lprox.training.examples import Solved
 from lprox.training.features import Labelled
-from lprox.training.mirror import Solved
 from lprox.training.patches import Patches
 from lprox.training.trainer import Trainer
-from tasks.datasets import Split, pictures
+from tasks.datasets import pictures
 from tasks.digits import digits, digits_fingerprint
+from tasks.instance import yardstick
+from tasks.sources import Split
 from tasks.task import TASKS, Draw, Origin
 
 HELD_OUT_EVERY = 10
@@ -46,11 +49,16 @@ def _images(trainer: Any, arguments: argparse.Namespace, device: torch.device) -
 
 def _problems(trainer: Any, arguments: argparse.Namespace, device: torch.device) -> Feed:
     task = TASKS.create(arguments.task)
+    if not task.suits(trainer.needs):
+        raise InputError(f"{arguments.trainer} needs {trainer.needs.kind}, which {arguments.task} does not have")
     splits, prints = _splits(arguments, task.cases, lambda case: case.origin)
-    origins = {case.origin.fingerprint: case.origin for case in splits.pop("train")}
-    train = task.sampler(arguments.data, list(origins.values()), trainer.patch, device)
-    built = {split: [case.build(0, device) for case in cases[:MOST_PROBLEMS]] for split, cases in splits.items()}
-    return Feed(train, {split: [Solved(i.objective, i.gap) for i in group] for split, group in built.items()}, prints)
+    train = task.sampler(arguments.data, splits.pop("train"), trainer.needs, trainer.patch, device)
+    examples: dict[str, Sequence[Any]] = {}
+    for split, cases in splits.items():
+        instances = [case.build(0, device) for case in cases[:MOST_PROBLEMS]]
+        name = yardstick(instances, trainer.needs)
+        examples[split] = [Solved(i.problem(trainer.needs), name, partial(i.score, name)) for i in instances]
+    return Feed(train, examples, prints)
 
 
 def _digits(trainer: Any, arguments: argparse.Namespace, device: torch.device) -> Feed:

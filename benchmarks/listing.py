@@ -9,8 +9,11 @@ from rich.table import Table
 
 from benchmarks.settings import Tuned
 from benchmarks.terminal import plain_console
+from lprox.learned import Learned
 from lprox.method import METHODS
+from lprox.networks.foreign import DENOISERS
 from lprox.options import Configurable
+from lprox.training.own import MethodTrainer
 from lprox.training.trainer import TRAINERS
 from tasks.datasets import NAMED
 from tasks.task import TASKS
@@ -28,14 +31,17 @@ def show_tasks_and_methods() -> None:
         for spec, method in METHODS.entries().items():
             if task.suits(method.needs):
                 settings = tuned.get(spec, {}).get("settings", {})
-                note = " (slow: runs only when asked for)" * method.slow
+                note = " (runs only when asked for)" * method.slow
                 rows.add_row(spec, ",".join(f"{key}={_text(value)}" for key, value in settings.items()) + note)
         console.print(Padding(rows, (0, 0, 1, 2), expand=False))
-    console.print(f"Data: {', '.join(NAMED)}, mnist, or the path of an image or a folder")
+    console.print(f"Data: {', '.join(NAMED)}, mnist, or the path of a file or a folder")
+    if DENOISERS:
+        console.print(f"Registered denoisers: {', '.join(DENOISERS)}")
 
 
 def show_trainers() -> None:
-    _show("Trainers", TRAINERS.entries())
+    own = {name: MethodTrainer for name, method in METHODS.entries().items() if issubclass(method, Learned)}
+    _show("Trainers", TRAINERS.entries() | own)
 
 
 def _show(title: str, entries: Mapping[str, type[Configurable]]) -> None:

@@ -1,5 +1,7 @@
 """Turning what was asked for into tasks, cases and methods, with every input checked before work starts."""
 
+import shlex
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +13,9 @@ import torch
 from benchmarks.settings import Tuned
 from lprox.method import METHODS, Method
 from lprox.optimiser import Optimiser
-from tasks.datasets import Split
+from lprox.registry import parse_spec
 from tasks.images import combined_hash
+from tasks.sources import Split, UnsuitedDataError
 from tasks.task import TASKS, Case, Task
 
 
@@ -36,6 +39,10 @@ class Block:
     data: str
     cases: list[Case]
     entrants: list[Entrant]
+
+    def training_command(self, entrant: Entrant, plugins: Sequence[str]) -> str:
+        words = [parse_spec(entrant.spec)[0], "--task", self.spec, "--data", self.task.training_data(self.data)]
+        return shlex.join(["python", "-m", "benchmarks.train", *words, *(["--plugin", *plugins] if plugins else [])])
 
     def warnings(self) -> list[str]:
         overlaps: dict[tuple[str, ...], list[str]] = {}
@@ -76,13 +83,24 @@ def plan(
     iters: int | None,
     tuned: Path | None,
 ) -> list[Block]:
-    blocks = []
+    """With `all`, the tasks that do not take such data are left out."""
+    blocks, refusals = [], {}
+    every_method = [name for name in METHODS.names() if not METHODS.entries()[name].peer]
     for spec in expand(tasks, TASKS.names()):
         task = TASKS.create(spec)
         settings = Tuned.for_task(TASKS.resolve(spec)[0], tuned)
-        specs = expand(methods, METHODS.names()) or (METHODS.names() if "all" in tasks else default_methods(task))
+        specs = expand(methods, METHODS.names()) or (every_method if "all" in tasks else default_methods(task))
         entrants = [_entrant(method, settings, iters) for method in specs]
-        blocks.append(Block(spec, task, data, checked_cases(task, data, "test", cases), entrants))
+        try:
+            blocks.append(Block(spec, task, data, checked_cases(task, data, "test", cases), entrants))
+        except UnsuitedDataError as error:
+            if spec in tasks:
+                raise
+            refusals[spec] = error
+    if not blocks:
+        raise next(iter(refusals.values()))
+    if refusals:
+        print(f"left out, since they do not take {data}: {', '.join(refusals)}", file=sys.stderr)
     return blocks
 
 
@@ -92,9 +110,10 @@ def expand(specs: Sequence[str], names: list[str]) -> list[str]:
 
 
 def default_methods(task: Task) -> list[str]:
-    """The methods that `task` features, without the slow reference solvers."""
-    methods = ((name, METHODS.entries()[name]) for name in METHODS.names())
-    return [n for n, m in methods if task.suits(m.needs) and issubclass(m.needs, task.featured) and not m.slow]
+    """The methods that `task` features, and plugins' with their rivals, but not the slow ones."""
+    methods = {name: METHODS.entries()[name] for name in METHODS.names()}
+    kinds = (task.featured, *(m.needs for m in methods.values() if not m.__module__.startswith("lprox.")))
+    return [n for n, m in methods.items() if task.suits(m.needs) and issubclass(m.needs, kinds) and not m.slow]
 
 
 def checked_cases(task: Task, data: str, split: Split, count: int | None) -> list[Case]:

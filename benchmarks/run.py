@@ -15,13 +15,16 @@ from lprox.errors import InputError
 def parser() -> Parser:
     parser = Parser("run", __doc__)
     parser.add_list("--task", "SPEC", "a task, or `all`")
-    parser.add_list("--method", "SPEC", "a method, or `all` (default: all but the slow reference solvers)")
+    parser.add_list(
+        "--method", "SPEC", "a method, or `all` (default: all but the slow reference solvers and the peers)"
+    )
     parser.add_case_arguments("test cases")
     parser.add_list("--seed", "N", "seeds of the masks and noise (default: 0)", type=whole(0))
     parser.add_argument("--engine", choices=["auto", "eager"], default="auto")
     parser.add_argument("--timeout", type=seconds, default=math.inf, metavar="SECONDS", help="of solver time a cell")
     parser.add_output_arguments()
     parser.add_argument("--list", action="store_true", help="show tasks, methods, options and which pairs run")
+    parser.add_plugin_argument()
     parser.add_machine_arguments()
     return parser
 

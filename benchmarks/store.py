@@ -1,4 +1,4 @@
-"""The run folder: writing it and reading it back. docs/results.md describes the format."""
+"""The run folder: writing it and reading it back. docs/running.md describes the format."""
 
 import itertools
 import json
@@ -35,6 +35,8 @@ SUMMARY = (
 )
 CURVES = KEYS | {"iteration": "int64", "seconds": "float64"} | {k: v for k, v in SCORES.items() if k != "ssim"}
 CURVES["inconsistency"] = "float64"
+MOST_LOOSE_POINTS = 5000
+"""A point takes ten times the memory as a dictionary that it does in a table."""
 TEXT = [name for name, kind in SUMMARY.items() if kind == "str"]
 
 
@@ -58,6 +60,21 @@ class Run:
     def succeeded(self) -> bool:
         return bool(self.summary.status.isin(["ok", "skipped"]).all())
 
+    def solution(self, case: str, method: str, **keys: Any) -> NDArray[Any]:
+        """One cell's solution. Give `seed` and `task` too if the run has several."""
+        return np.load(self._file("solution", case=case, method=method, **keys))
+
+    def instance(self, case: str, **keys: Any) -> dict[str, NDArray[Any]]:
+        """One case's arrays: `observed`, `truth` and so on."""
+        with np.load(self._file("instance", case=case, **keys)) as arrays:
+            return dict(arrays)
+
+    def _file(self, column: str, **keys: Any) -> Path:
+        rows = self.summary[(self.summary[list(keys)] == pd.Series(keys)).all(axis=1)]
+        if len(files := set(rows[column]) - {""}) != 1:
+            raise InputError(f"{len(files)} {column}s in {self.folder} have {keys}")
+        return self.folder / files.pop()
+
 
 class RunWriter:
     """Claims a folder that no other run has used, and writes the finished cells however the run ends."""
@@ -66,6 +83,7 @@ class RunWriter:
         self._record = {"format_version": FORMAT_VERSION, "complete": False, **record}
         self._rows: list[dict[str, Any]] = []
         self._points: list[dict[str, Any]] = []
+        self._packed: list[pd.DataFrame] = []
         self._instances = itertools.count(1)
         self.folder = claim_folder(out, RUNS, "run.json")
         self._write_record()
@@ -79,7 +97,7 @@ class RunWriter:
         with replacing(self.folder / "summary.csv") as partial:
             write_csv(summary, partial)
         with replacing(self.folder / "curves.parquet") as partial:
-            _frame(self._points, CURVES).to_parquet(partial, index=False)
+            pd.concat([*self._packed, _frame(self._points, CURVES)]).to_parquet(partial, index=False)
         self._record["complete"] = error is None
         self._write_record()
         if error:
@@ -101,6 +119,8 @@ class RunWriter:
             (self.folder / files["solution"]).parent.mkdir(parents=True, exist_ok=True)
             np.save(self.folder / files["solution"], cell.solution)
         self._points += [keys | point for point in cell.curve]
+        if len(self._points) > MOST_LOOSE_POINTS:
+            self._packed, self._points = [*self._packed, _frame(self._points, CURVES)], []
         self._rows.append(keys | cell.row | files)
 
     def _write_record(self) -> None:
@@ -128,18 +148,13 @@ def claim_folder(out: Path | None, parent: Path, marker: str) -> Path:
     raise InputError(f"{out} is not empty, and results are never overwritten; choose another --out")
 
 
-def load_run(folder: Path) -> Run:
+def load_run(folder: Path | str) -> Run:
+    folder = Path(folder).expanduser()
     try:
         record = json.loads((folder / "run.json").read_bytes())
         if (version := record["format_version"]) <= FORMAT_VERSION:
-            blank = {name: [""] for name in SUMMARY if name not in TEXT}
-            summary = pd.read_csv(
-                folder / "summary.csv",
-                dtype=SUMMARY,
-                keep_default_na=False,
-                na_values=blank,
-            )
-            summary[TEXT] = summary[TEXT].map(lambda text: text.removeprefix("'"))
+            summary = pd.read_csv(folder / "summary.csv", dtype=SUMMARY, keep_default_na=False, na_values=[""])
+            summary[TEXT] = summary[TEXT].fillna("").map(lambda text: text.removeprefix("'"))
             return Run(folder, record, summary, pd.read_parquet(folder / "curves.parquet"))
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder} is not a whole run folder: {error}") from None
@@ -162,5 +177,7 @@ def slug(text: str) -> str:
 
 
 def _frame(rows: list[dict[str, Any]], columns: dict[str, str]) -> pd.DataFrame:
+    """A task's own scores become more columns."""
     blank = {name: "" for name in TEXT if name in columns}
-    return pd.DataFrame([blank | row for row in rows], columns=list(columns)).astype(columns)
+    names = dict.fromkeys(itertools.chain(columns, *rows))
+    return pd.DataFrame([blank | row for row in rows], columns=list(names)).astype(columns)

@@ -27,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_list("--method", "SPEC", "more methods to run beside the study's own")
     parser.add_output_arguments()
+    parser.add_plugin_argument()
     parser.add_machine_arguments()
     return parser.execute(_study, argv)
 

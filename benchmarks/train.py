@@ -9,10 +9,12 @@ from benchmarks.cli import Parser, whole
 from lprox.errors import InputError
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def parser() -> Parser:
     parser = Parser("train", __doc__)
-    parser.add_argument("trainer", nargs="?", metavar="SPEC", help="what to train, such as denoiser:steps=2000")
-    parser.add_argument("--task", metavar="SPEC", help="the task that a learned optimiser is for")
+    parser.add_argument(
+        "trainer", nargs="?", metavar="SPEC", help="what to train, such as denoiser:steps=2000 or your own method"
+    )
+    parser.add_argument("--task", metavar="SPEC", help="the task that a learned method is for")
     parser.add_argument("--data", default="builtin", metavar="NAME|PATH", help="training images")
     parser.add_argument(
         "--validation",
@@ -23,8 +25,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--seed", type=whole(0), default=0, metavar="N")
     parser.add_argument("--out", type=Path, metavar="DIR", help="default: results/training/NAME")
     parser.add_argument("--list", action="store_true", help="show the trainers and their options")
+    parser.add_plugin_argument()
     parser.add_machine_arguments()
-    return parser.execute(_train, argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return parser().execute(_train, argv)
 
 
 def _train(arguments: argparse.Namespace) -> int:

@@ -13,18 +13,22 @@ from benchmarks.provenance import prepare_machine
 from benchmarks.terminal import progress_bar
 from lprox.devices import describe_machine
 from lprox.errors import InputError
+from lprox.learned import Learned
+from lprox.method import METHODS
 from lprox.networks.storage import save_weights
+from lprox.plugins import LOADED
 from lprox.registry import parse_spec
 from lprox.training.loop import Training
+from lprox.training.own import MethodTrainer
 from lprox.training.trainer import TRAINERS, Scores
 from tasks.images import combined_hash
 
 
-def train(arguments: argparse.Namespace) -> None:
-    trainer = TRAINERS.create(arguments.trainer)
+def train(arguments: argparse.Namespace) -> Path:
     name, _ = parse_spec(arguments.trainer)
+    is_own = name in METHODS.names() and issubclass(METHODS.entries()[name], Learned)
+    trainer = MethodTrainer.for_method(arguments.trainer) if is_own else TRAINERS.create(arguments.trainer)
     device = prepare_machine(arguments)
-    torch.set_flush_denormal(True)  # gradients that underflow would slow a CPU many times over
     data = feed(trainer, arguments, device)
     hashes = {split: combined_hash(prints) for split, prints in data.fingerprints.items()}
     identity = {"trainer": name, "training set": hashes["train"], "validation set": hashes["validation"]}
@@ -43,9 +47,11 @@ def train(arguments: argparse.Namespace) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot create {folder}: {error.strerror}") from None
+    torch.set_flush_denormal(True)  # gradients that underflow would slow a CPU many times over
     try:
         _run_with_progress(training, name)
     finally:
+        torch.set_flush_denormal(False)
         if training.history:
             _write_curves(training.history, folder)
 
@@ -62,6 +68,7 @@ def train(arguments: argparse.Namespace) -> None:
         "data": {s: {"name": sources[s], "images": len(data.fingerprints[s]), "sha256": hashes[s]} for s in hashes},
         "training_seconds": round(training.history[-1]["seconds"]),
         "machine": describe_machine(device),
+        "plugins": LOADED,
         "torch": str(torch.__version__),
         "selected": training.best,
     }
@@ -75,6 +82,7 @@ def train(arguments: argparse.Namespace) -> None:
     readable = {key: value for key, value in card.items() if key not in ("history", "seen")}
     weights.with_suffix(".json").write_text(json.dumps(readable, indent=2) + "\n")
     print(f"selected: {_format(training.best)}\nwrote {weights}")
+    return weights
 
 
 def _run_with_progress(training: Training[Any, Any], name: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.cli import Parser, whole
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def parser() -> Parser:
     parser = Parser("tune", __doc__)
     parser.add_list("--task", "SPEC", "a task, or several forms of one whose cases are pooled", required=True)
     parser.add_list("--method", "SPEC", "a method, or `all`; options in a SPEC stay fixed (default: as for run)")
@@ -22,8 +22,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="FILE",
         help="a file to create or update (default: results/tuned/TASK.json)",
     )
+    parser.add_plugin_argument()
     parser.add_machine_arguments()
-    return parser.execute(_tune, argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return parser().execute(_tune, argv)
 
 
 def _tune(arguments: argparse.Namespace) -> int:

@@ -1,9 +1,8 @@
 """The search behind `benchmarks.tune`."""
 
 import argparse
-import math
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -19,18 +18,20 @@ from benchmarks.settings import Tuned
 from benchmarks.terminal import progress_bar
 from lprox.errors import InputError
 from lprox.method import METHODS, Method
-from lprox.optimiser import Optimiser
+from lprox.metrics import merit
+from lprox.problems import watch
 from lprox.solve import solve
-from tasks.task import TASKS, Instance
+from tasks.instance import Instance, yardstick
+from tasks.task import TASKS
 
-LEAST_GAP, WORST_GAP = 1e-14, 1e6
+WORST = 1e6
 
 Settings = dict[str, float]
 Judge = Callable[[Settings], float]
 Ranges = Mapping[str, tuple[float, float]]
 
 
-def tune(arguments: argparse.Namespace) -> None:
+def tune(arguments: argparse.Namespace) -> Path:
     device = prepare_machine(arguments)
     name, *others = dict.fromkeys(TASKS.resolve(spec)[0] for spec in arguments.task)
     if others:
@@ -43,9 +44,17 @@ def tune(arguments: argparse.Namespace) -> None:
     methods = {spec: current.create(spec) for spec in specs}
     spaces = {spec: ranges for spec, m in methods.items() if tasks[0].suits(m.needs) and (ranges := _ranges(spec, m))}
     if not spaces:
-        raise InputError(f"nothing is left to tune in {', '.join(specs)} on {name}")
+        raise InputError(f"nothing is left to tune in {', '.join(specs)} on {name}: no option has a `search` range")
     cases = [case for task in tasks for case in checked_cases(task, arguments.data, "validation", arguments.cases)]
     instances = [case.build(arguments.seed, device) for case in cases]
+    problems = {spec: instances[0].problem(methods[spec].needs) for spec in spaces}
+    for spec, problem in problems.items():
+        if reason := methods[spec].obstacle(problem) or methods[spec].untrained(problem):
+            if spec in arguments.method:
+                raise InputError(f"{spec} {reason}")
+            del spaces[spec]
+    metrics = {spec: yardstick(instances, methods[spec].needs) for spec in spaces}
+    means: dict[float, float] = {}
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -55,21 +64,24 @@ def tune(arguments: argparse.Namespace) -> None:
 
         def score(spec: str, bar: Any, trial: Settings) -> float:
             progress.update(bar, advance=1, refresh=True)
-            return _merit(current.create(spec, arguments.iters, **trial), instances)
+            mean = _mean_score(current.create(spec, arguments.iters, **trial), instances, metrics[spec])
+            means[merit(metrics[spec], mean)] = mean
+            return merit(metrics[spec], mean)
 
         def margin(spec: str, trial: Settings) -> float:
             return current.create(spec, None, **trial).stability_margin()
 
         for spec, ranges in spaces.items():
             bar = progress.add_task(spec, total=arguments.budget * arguments.starts)
+            whole = [key for key, declared in methods[spec].options().items() if declared.type is int]
             settings, best, trials = search(
-                partial(score, spec, bar), partial(margin, spec), ranges, arguments.budget, arguments.starts
+                partial(score, spec, bar), partial(margin, spec), ranges, arguments.budget, arguments.starts, whole
             )
             progress.remove_task(bar)
             found = ",".join(f"{key}={value:g}" for key, value in settings.items())
-            metric, value = ("gap", 10**-best) if isinstance(methods[spec], Optimiser) else ("psnr", best)
+            metric, value = metrics[spec], means[best]
             progress.console.print(f"{spec}: {metric} {value:.4g} after {trials} trials, with {found}", soft_wrap=True)
-            if arguments.iters is not None and methods[spec].iterations:
+            if arguments.iters is not None and "iters" in methods[spec].options():
                 settings["iters"] = arguments.iters
             current.methods[spec] = written.methods[spec] = {
                 "settings": settings,
@@ -80,18 +92,25 @@ def tune(arguments: argparse.Namespace) -> None:
             }
             written.write(out)
     print(f"wrote {out}; to use it, add --tuned {shlex.quote(str(out))} to benchmarks.run")
+    return out
 
 
-def search(score: Judge, margin: Judge, ranges: Ranges, budget: int, starts: int = 1) -> tuple[Settings, float, int]:
+def search(
+    score: Judge, margin: Judge, ranges: Ranges, budget: int, starts: int = 1, whole: Container[str] = ()
+) -> tuple[Settings, float, int]:
     """Maximise `score` where `margin` ≥ 0, by COBYQA from the middle of `ranges` and then from other points.
 
-    A range is logarithmic unless it starts at 0. Returns the best settings, their score and the number of trials.
+    A range is logarithmic if it starts above 0, and options in `whole` are rounded.
+    Returns the best settings, their score and the number of trials.
     """
     trials: list[tuple[float, Settings]] = []
 
     def settings(point: Sequence[float]) -> Settings:
         spans = zip(ranges.items(), np.clip(point, 0, 1), strict=True)
-        return {name: float(f"{low * (high / low) ** u if low else high * u:.4g}") for (name, (low, high)), u in spans}
+        values = {
+            name: low * (high / low) ** u if low > 0 else low + (high - low) * u for (name, (low, high)), u in spans
+        }
+        return {name: round(value) if name in whole else float(f"{value:.4g}") for name, value in values.items()}
 
     def loss(point: Sequence[float]) -> float:
         trials.append((score(settings(point)), settings(point)))
@@ -116,10 +135,17 @@ def _ranges(spec: str, method: Method[Any, Any]) -> Ranges:
     return {name: span for name, span in method.search_space().items() if name not in fixed}
 
 
-def _merit(method: Method[Any, Any], instances: list[Instance]) -> float:
-    """The mean PSNR of a reconstructor, or −log₁₀ of an optimiser's mean gap. Divergence scores very badly."""
-    results = [(solve(method, i.problem(method.needs), warm_up=False), i) for i in instances]
-    if isinstance(method, Optimiser):
-        gaps = (min(i.gap(r.x).item(), WORST_GAP) if r.status == "ok" else WORST_GAP for r, i in results)
-        return -math.log10(max(fmean(gaps), LEAST_GAP))
-    return fmean(i.metrics(r.x)["psnr"].item() if r.status == "ok" else 0 for r, i in results)
+def _mean_score(method: Method[Any, Any], instances: list[Instance], name: str) -> float:
+    """Divergence scores very badly."""
+
+    def score(instance: Instance) -> float:
+        problem = instance.problem(method.needs)
+        is_intact, result = watch(problem), solve(method, problem, warm_up=False)
+        if not is_intact():
+            raise InputError(f"{type(method).__name__} changed the problem's data in place")
+        if name == "psnr":
+            return instance.score(name, result.x).item() if result.status == "ok" else 0
+        worst = WORST * max(1, abs(instance.score(name, problem.start()).item()))
+        return min(instance.score(name, result.x).item(), worst) if result.status == "ok" else worst
+
+    return fmean(map(score, instances))

@@ -46,7 +46,7 @@ def measure(method: ADPG, problem: InverseProblem, iterations: int) -> tuple[dic
     prox, bound = method.learned.exact_prox(v, level, iterations // 2)
     best = minimiser(method, problem, iterations)
     start, reached, least = (
-        method.objective(problem, point).item() for point in (method.project(problem.start()), x, best)
+        method.objective(problem, point).item() for point in (method.project(problem, problem.start()), x, best)
     )
     error = _distance(method.learned(v, level), prox)
     measured = {

@@ -1,6 +1,6 @@
 """What a method is, and the registry of methods."""
 
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -23,6 +23,8 @@ class Method(UsesWeights, Generic[P, State]):
     needs: ClassVar[type[Problem]] = Problem
     slow: ClassVar[bool] = False
     """A slow reference solver runs only when it is asked for."""
+    peer: ClassVar[bool] = False
+    """Another library's solver is left out even of `--task all`."""
     follows: ClassVar[str | None] = None
     """The method whose objective this one must share, and so whose tuned settings it starts from."""
 
@@ -34,6 +36,10 @@ class Method(UsesWeights, Generic[P, State]):
     def obstacle(self, problem: Problem) -> str | None:
         """Why the method cannot run on `problem`, if it cannot."""
         return None if isinstance(problem, self.needs) else f"needs {self.needs.kind}, which the task does not have"
+
+    def untrained(self, problem: P) -> str | None:
+        """Why the method must be trained before it can run on `problem`, if it must."""
+        return None
 
     @classmethod
     def defaults_for(cls, task: str) -> dict[str, Any]:
@@ -50,17 +56,25 @@ class Method(UsesWeights, Generic[P, State]):
 
     def move(self, device: torch.device) -> None:
         """Put the method's networks on `device`."""
-        for weights in self.weights.values():
+        for weights in self.loaded.values():
             weights.network.to(device)
 
     def init(self, problem: P) -> State:
-        raise NotImplementedError
+        """By default the state is an `Iterate` at the problem's start."""
+        return cast(State, Iterate(problem.start(), counter(problem)))
 
     def step(self, problem: P, state: State) -> State:
         raise NotImplementedError
 
     def solution(self, state: State) -> Tensor:
-        return state[0]
+        return state if isinstance(state, Tensor) else state[0]
+
+    def unroll(self, problem: P) -> Tensor:
+        """The last iterate, with no clock and no stopping rule, as training and checks need it."""
+        state = self.init(problem)
+        for _ in range(self.iterations):
+            state = self.step(problem, state)
+        return self.solution(state)
 
     def objective(self, problem: P, x: Tensor) -> Tensor | None:
         """What the method minimises, for each case, if it minimises anything."""
@@ -75,6 +89,9 @@ class Method(UsesWeights, Generic[P, State]):
 class Iterate(NamedTuple):
     x: Tensor
     k: Tensor
+
+    def advance(self, x: Tensor) -> "Iterate":
+        return Iterate(x, self.k + 1)
 
 
 class Extrapolated(NamedTuple):

@@ -1,6 +1,19 @@
-"""Image quality."""
+"""Image quality, and how scores are ranked."""
+
+import math
 
 from torch import Tensor
+
+YARDSTICKS = ("gap", "objective", "psnr", "held_out")
+"""The scores by which settings and checkpoints are chosen."""
+LEAST_GAP = 1e-14
+
+
+def merit(yardstick: str, mean: float) -> float:
+    """A mean score as a number for which higher is better."""
+    if yardstick == "gap":
+        return -math.log10(max(mean, LEAST_GAP))
+    return mean if yardstick == "psnr" else -mean
 
 
 def psnr(image: Tensor, reference: Tensor) -> Tensor:

@@ -9,10 +9,7 @@ from lprox.variation import GRADIENT_NORM_SQUARED, divergence, gradient
 
 
 class Objective(Problem):
-    """A convex f(x) = F(x) + G(Kx), where F and G have cheap proxes.
-
-    Most optimisers use only `subgradient`. The split is there for primal-dual methods.
-    """
+    """A convex function f."""
 
     kind = "an objective to minimise"
 
@@ -21,7 +18,14 @@ class Objective(Problem):
         raise NotImplementedError
 
     def subgradient(self, x: Tensor) -> Tensor:
-        raise NotImplementedError
+        """By default, from automatic differentiation."""
+        return torch.func.grad(lambda x: self.objective(x).sum())(x)
+
+
+class SplitObjective(Objective):
+    """f(x) = F(x) + G(Kx), where F and G have cheap proxes, as primal-dual methods need."""
+
+    kind = "an objective that is split into parts with proxes"
 
     def lift(self, x: Tensor) -> Tensor:
         """K x."""
@@ -48,7 +52,7 @@ class Objective(Problem):
         raise NotImplementedError
 
 
-class TVObjective(Objective):
+class TVObjective(SplitObjective):
     """ℓ(x) + λ‖∇x‖₁: the data term of `data` plus anisotropic TV, with each channel on its own."""
 
     def __init__(self, data: InverseProblem, lam: float) -> None:
@@ -56,7 +60,7 @@ class TVObjective(Objective):
         self._start = data.start()
 
     def start(self) -> Tensor:
-        return self._start
+        return self._start.clone()
 
     def objective(self, x: Tensor) -> Tensor:
         x = x.double()
@@ -91,14 +95,14 @@ class TVObjective(Objective):
         return rows[:, None] + columns
 
 
-class MatrixObjective(Objective):
+class MatrixObjective(SplitObjective):
     """An objective of vectors whose K is a matrix, N×m×d, with one for each case."""
 
     def __init__(self, matrix: Tensor, start: Tensor) -> None:
         self.matrix, self._start, self.device = matrix, start, start.device
 
     def start(self) -> Tensor:
-        return self._start
+        return self._start.clone()
 
     def lift(self, x: Tensor) -> Tensor:
         return (self.matrix.to(x.dtype) @ x[..., None])[..., 0]

@@ -1,9 +1,11 @@
 """Typed, documented options: the `key=value` part of a SPEC."""
 
+import inspect
 import math
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping
+from dataclasses import Field, dataclass, field, fields
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, dataclass_transform, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Self, Union, dataclass_transform, get_args, get_origin, get_type_hints
 
 from lprox.errors import InputError, unknown
 
@@ -48,7 +50,7 @@ class Option:
             raise InputError(f"{self.name} must be at most {self.most:g}, not {value:g}")
 
 
-def option(*, default: Any, help: str, **limits: Any) -> Any:
+def option(*, default: Any, help: str = "", **limits: Any) -> Any:
     """Declare an option. `above`, `least` and `most` bound it; `search` is the range that tuning explores."""
     return field(default=default, metadata={"help": help, **limits})
 
@@ -78,6 +80,31 @@ class Configurable:
             found[item.name] = Option(item.name, str if choices else hint, item.default, **details)
         return found
 
+    @classmethod
+    def from_text(cls, typed: Mapping[str, str]) -> Self:
+        options = cls.options()
+        for key in typed.keys() - options.keys():
+            raise unknown("option", key, options)
+        return cls(**{key: options[key].parse(text) for key, text in typed.items()})
+
     def settings(self) -> dict[str, Any]:
         """The value of every option."""
-        return {name: getattr(self, name) for name in self.options()}
+        return {item.name: getattr(self, item.name) for item in fields(self)}  # type: ignore[arg-type]
+
+
+def class_for(function: Callable[..., Any], base: type, **members: Any) -> type:
+    """A subclass of `base` with the function's name and docstring, and an option for each number, text or flag
+    among its defaults."""
+    hints, defaults = {}, {}
+    for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
+        value = parameter.default.default if isinstance(parameter.default, Field) else parameter.default
+        if not isinstance(value, int | float | str):
+            continue
+        if (hasattr(base, name) and name != "step") or name == "loaded":
+            raise InputError(f"{name} has another meaning here, so rename that parameter of {function.__name__}")
+        span = parameter.default.metadata.get("search", ()) if isinstance(parameter.default, Field) else ()
+        implied = float if any(isinstance(end, float) for end in span) else type(value)
+        hints[name] = implied if parameter.annotation is parameter.empty else parameter.annotation
+        defaults[name] = parameter.default
+    described = {"__module__": function.__module__, "__doc__": function.__doc__ or "", "__annotations__": hints}
+    return type(function.__name__, (base,), described | defaults | members)

@@ -1,5 +1,7 @@
 """Problems: all that a method is allowed to see. They are batched, and hold no ground truth."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import ClassVar
 
 import torch
@@ -13,10 +15,14 @@ NOISE_FLOOR = 4 / 255
 class Problem:
     kind: ClassVar[str] = "a problem"
     """What a method that needs this class is said to need."""
-    device: torch.device
 
     def start(self) -> Tensor:
+        """The first iterate, as a new tensor."""
         raise NotImplementedError
+
+    @cached_property
+    def device(self) -> torch.device:
+        return self.start().device
 
 
 class InverseProblem(Problem):
@@ -34,7 +40,8 @@ class InverseProblem(Problem):
         self._measured = operator.mask * observed
         self._backprojection = operator.adjoint(observed)
         sigma = torch.as_tensor(noise, dtype=self._backprojection.dtype, device=self.device)
-        self.level = (sigma.view(-1, 1, 1, 1).square() + NOISE_FLOOR**2).sqrt()
+        self.noise = sigma.view(-1, 1, 1, 1)
+        self.level = (self.noise.square() + NOISE_FLOOR**2).sqrt()
         """What priors scale with: the noise, with a floor because missing data need a prior even without it."""
 
     def start(self) -> Tensor:
@@ -49,6 +56,18 @@ class InverseProblem(Problem):
     def data_prox(self, v: Tensor, t: Tensor | float) -> Tensor:
         """The minimiser of t·ℓ(x) + ½‖x − v‖²."""
         return self.operator.resolvent(v + t * self._backprojection, t, guess=v)
+
+
+def watch(problem: Problem) -> Callable[[], bool]:
+    """A function that says whether the tensors that `problem` holds now are still unchanged."""
+    kept = [(tensor, tensor.clone()) for tensor in _tensors(problem)]
+    return lambda: all(torch.equal(tensor, copy) for tensor, copy in kept)
+
+
+def _tensors(holder: Problem | Operator) -> list[Tensor]:
+    parts = vars(holder).values()
+    inner = [tensor for part in parts if isinstance(part, Problem | Operator) for tensor in _tensors(part)]
+    return [part for part in parts if isinstance(part, Tensor) and part.layout == torch.strided] + inner
 
 
 def case_sums(values: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ class Reconstructor(Method[InverseProblem, State]):
 class PlugAndPlay(Reconstructor[State]):
     """A method whose prior is a Gaussian denoiser D(·, σ), with σ = strength × the problem's noise level."""
 
-    denoiser: str = option(default="denoiser", help="shipped weights by name, or a .safetensors or .pth file")
+    denoiser: str = option(default="denoiser", help="a shipped or registered name, or a .safetensors or .pth file")
     strength: float = option(default=1.0, above=0, search=(0.1, 4.0), help="denoiser's σ over the noise level")
 
     @classmethod

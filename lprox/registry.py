@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from lprox.errors import InputError, unknown
 from lprox.options import Configurable
+from lprox.plugins import load_installed_plugins
 
 T = TypeVar("T", bound=Configurable)
 Class = TypeVar("Class", bound=type)
@@ -29,7 +30,7 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
 
 
 class Registry(Generic[T]):
-    """The classes registered by the modules of `package`, which are imported on first use.
+    """The classes registered by the modules of `package`, which are imported on first use, and by plugins.
 
     A class registered as `name:key=value` is a variant: a SPEC with that option selects it in place of
     `name`, with options and defaults of its own.
@@ -45,8 +46,12 @@ class Registry(Generic[T]):
         """A class decorator. `order` places the entry in listings and tables."""
 
         def add(cls: Class) -> Class:
-            if name in self._entries:
-                raise InputError(f"{self.kind} {name!r} is already registered")
+            if not cls.__module__.startswith(f"{self._package}."):
+                self.entries()
+            # A class may replace itself, as when a notebook's cell is run again.
+            _, earlier = self._entries.get(name, (order, cls))
+            if name == "all" or (earlier.__module__, earlier.__name__) != (cls.__module__, cls.__name__):
+                raise InputError(f"the {self.kind} name {name!r} is taken")
             self._entries[name] = (order, cls)
             return cls
 
@@ -58,6 +63,7 @@ class Registry(Generic[T]):
             self._discovered = True
             for module in pkgutil.iter_modules(import_module(self._package).__path__):
                 import_module(f"{self._package}.{module.name}")
+            load_installed_plugins()
         return {name: cls for name, (_, cls) in sorted(self._entries.items(), key=lambda item: item[1][0])}
 
     def names(self) -> list[str]:

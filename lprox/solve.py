@@ -11,7 +11,7 @@ from torch import Tensor
 
 from lprox.devices import keep_freed_memory, synchronise
 from lprox.errors import InputError
-from lprox.method import Method
+from lprox.method import METHODS, Method
 from lprox.problems import Problem
 
 MOST_POINTS = 1000
@@ -46,20 +46,21 @@ class Result:
 
 @torch.no_grad()
 def solve(
-    method: Method[Any, Any],
+    method: Method[Any, Any] | str,
     problem: Problem,
     observe: Callable[[Tensor], Mapping[str, Tensor]] = lambda x: {},
     *,
     timeout: float = math.inf,
     warm_up: bool = True,
 ) -> Result:
-    """Run `method` for its iterations, and return the last iterate.
+    """Run `method`, or the one that a SPEC names, for its iterations, and return the last iterate.
 
     The clock covers `init`, `step` and `solution`. It stops, with the device synchronised, while `observe`
     scores an iterate: every one up to 1,000 iterations, and evenly spaced ones in longer runs. The run ends
     early if one of those is not finite or is 10⁴ times the size of the start, or if the clock passes `timeout`.
     """
-    if reason := method.obstacle(problem):
+    method = METHODS.create(method) if isinstance(method, str) else method
+    if reason := method.obstacle(problem) or method.untrained(problem):
         raise InputError(f"{type(method).__name__} {reason}")
     setup = _Clock(problem.device)
     with setup:
@@ -74,9 +75,12 @@ def solve(
         state = method.init(problem)
         x = method.solution(state)
     limit = BLOW_UP * max(1, x.abs().max().item())
+    shape = problem.start().shape
     stride = math.ceil(method.iterations / MOST_POINTS)
     curve, k = [], 0
     while True:
+        if x.shape != shape or x.is_complex():
+            raise InputError(f"iterate {k} is {x.dtype} of shape {tuple(x.shape)}, not real of shape {tuple(shape)}")
         curve.append(Point(k, clock.seconds, {name: value.tolist() for name, value in observe(x).items()}))
         size = x.abs().max().item()
         if not math.isfinite(size) or size > limit:

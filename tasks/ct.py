@@ -13,12 +13,14 @@ from lprox.errors import InputError
 from lprox.objectives import Objective, TVObjective
 from lprox.operators import PixelMask
 from lprox.options import option
-from lprox.problems import InverseProblem
+from lprox.problems import InverseProblem, Problem
 from lprox.tomography import Projection, simulate
-from lprox.training.mirror import Sampler
+from lprox.training.examples import Batch, Sampler
 from lprox.training.patches import Patches
-from tasks.datasets import Picture, Split, pictures
-from tasks.task import TASKS, Case, Instance, Task, case_rng
+from tasks.datasets import Picture, pictures
+from tasks.instance import Instance
+from tasks.sources import Split
+from tasks.task import TASKS, Case, Task, case_rng
 
 BUILTIN_CASES = {"train": 200, "validation": 8, "test": 4}
 MOST_SAMPLES = 512 * 512 * 180
@@ -43,10 +45,13 @@ class CT(Task):
         checked = [replace(picture, read=partial(self._read, picture)) for picture in found]
         return [Case(p.name, {"image": p.name}, p, partial(self._build, p)) for p in checked]
 
-    def sampler(self, data: str, origins: Sequence[Picture], side: int, device: torch.device) -> Sampler:
-        fbps = [self._build(picture, 0, CPU).objective.start() for picture in origins]
-        patches = Patches(fbps, side, device, [1])
-        return lambda count, generator: self._denoising(patches.sample(count, generator))
+    def sampler(
+        self, data: str, cases: Sequence[Case], needs: type[Problem], side: int, device: torch.device
+    ) -> Sampler:
+        if not issubclass(needs, Objective):
+            return super().sampler(data, cases, needs, side, device)
+        patches = Patches([case.build(0, CPU).objective.start() for case in cases], side, device, [1])
+        return lambda count, generator: Batch(self._denoising(patches.sample(count, generator)))
 
     def _read(self, picture: Picture) -> np.ndarray:
         pixels = picture.read()

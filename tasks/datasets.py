@@ -1,21 +1,18 @@
 """What `--data` names: the built-in pictures, a named set, or a file or folder."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from lprox.errors import InputError, unknown
 from tasks import archives, builtin, downloads, ellipses
-from tasks.images import SUFFIXES, Pixels, fingerprint, from_bytes, image_files, read_image
+from tasks.formats import ArraySource, Frame
+from tasks.images import Pixels, fingerprint, read_frame, read_image, to_pixels
+from tasks.sources import EVERY_SPLIT, Split, UnsuitedDataError, is_path
 
-Split = Literal["train", "validation", "test"]
-
-EVERY_SPLIT: tuple[Split, ...] = ("train", "validation", "test")
 NAMED: dict[str, tuple[Split, ...]] = {
     "builtin": EVERY_SPLIT,
     "bsd400": EVERY_SPLIT,
@@ -57,7 +54,7 @@ class Picture:
 def pictures(data: str, split: Split, colour: bool = False) -> list[Picture]:
     """The pictures of `data` to use for `split`. They are grey unless `colour` is allowed."""
     if data not in NAMED:
-        return _from_files(_files_at(data, split), colour)
+        return _at(data, split, colour)
     if split not in NAMED[data]:
         raise InputError(f"{data} is kept for {' and '.join(NAMED[data])}, so it has no {split} images")
     match data:
@@ -65,21 +62,22 @@ def pictures(data: str, split: Split, colour: bool = False) -> list[Picture]:
             names = (builtin.COLOUR if colour else builtin.GREY)[split]
             return [Picture(name, partial(builtin.read_builtin, name, colour)) for name in names]
         case "mr-slices":
-            files = _files_at(str(downloads.own_folder(data)), split)
-            files.sort(key=lambda path: path.stem[-2:])  # so that the two contrasts alternate
-            return _from_files([p for p in files if p.stem.endswith(MR_VALIDATION) == (split != "test")], colour)
+            found = _at(downloads.own_folder(data), split, colour)
+            found.sort(key=lambda picture: picture.name[-2:])  # so that the two contrasts alternate
+            return [picture for picture in found if picture.name.endswith(MR_VALIDATION) == (split != "test")]
         case "stl10-sample":
-            files = _files_at(str(downloads.own_folder(data) / ("test" if split == "test" else "train")), split)
-            return _stl_split(_from_files(files, colour), split)
+            folder = downloads.own_folder(data) / ("test" if split == "test" else "train")
+            return _stl_split(_at(folder, split, colour), split)
         case "stl10":
             images = enumerate(archives.stl10("test_X.bin" if split == "test" else "train_X.bin"))
-            return _stl_split([Picture(f"{i:04}", partial(from_bytes, image, colour)) for i, image in images], split)
+            found = [Picture(f"{i:04}", partial(to_pixels, image.transpose(2, 0, 1), colour)) for i, image in images]
+            return _stl_split(found, split)
         case "ellipses":
             seeds = [(EVERY_SPLIT.index(split), index) for index in range(ELLIPSES[split])]
             return [_halved(f"ellipses-{seed[1]:03}", partial(ellipses.phantom, seed)) for seed in seeds]
         case "ct-head":
             return [_halved(f"slice-{i:02}", partial(_halve, image)) for i, image in enumerate(archives.ct_head())]
-    files_of_set = [file for file in downloads.file_names(data) if file.endswith(SUFFIXES)]
+    files_of_set = [file for file in downloads.file_names(data) if not file.endswith(".mat")]
     return [Picture(Path(file).stem.lower(), partial(_read_named, data, file)) for file in files_of_set]
 
 
@@ -102,24 +100,17 @@ def _halve(pixels: Pixels) -> Pixels:
     return np.asarray(total / 4, np.float32)
 
 
-def _files_at(data: str, split: Split) -> list[Path]:
-    path = Path(data).expanduser()
-    try:
-        if path.is_file():
-            return [path]
-        if not data or not path.is_dir():
-            if len(path.parts) > 1 or path.suffix:
-                raise InputError(f"no file or folder at {data}")
-            raise unknown("data set or path", data, NAMED)
-        files = image_files(path) or ((path / split).is_dir() and image_files(path / split))
-    except OSError as error:
-        raise InputError(f"cannot read {data}: {error.strerror}") from None
-    if not files:
-        has_splits = any((path / name).is_dir() for name in EVERY_SPLIT)
-        raise InputError(f"no images in {path / split if has_splits else path} (known: {' '.join(SUFFIXES)})")
-    return files
+def frames_at(data: str, split: Split, leave_out: Path | None = None) -> list[Frame]:
+    """`data` is a path, or the name of a folder under $LPROX_DATA."""
+    path = data if is_path(data) else data and downloads.local_folder(data)
+    if not path:
+        raise UnsuitedDataError(str(unknown("data set or path", data, NAMED)))
+    return ArraySource.parse(str(path)).frames(split, leave_out)
 
 
-def _from_files(files: list[Path], colour: bool) -> list[Picture]:
-    stems = Counter(path.stem for path in files)
-    return [Picture(p.stem if stems[p.stem] == 1 else p.name, partial(read_image, p, colour)) for p in files]
+def picture_of(frame: Frame, colour: bool) -> Picture:
+    return Picture(frame.name, partial(read_frame, frame, colour))
+
+
+def _at(path: Path | str, split: Split, colour: bool) -> list[Picture]:
+    return [picture_of(frame, colour) for frame in frames_at(str(path), split)]

@@ -7,7 +7,8 @@ from lprox.operators import Operator, PixelMask
 from lprox.options import option
 from tasks.images import Pixels
 from tasks.imaging import ImageTask
-from tasks.task import TASKS, Arrays
+from tasks.instance import Arrays
+from tasks.task import TASKS
 
 
 @TASKS.register("denoise", order=2)

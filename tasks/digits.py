@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from lprox.errors import InputError, unknown
 from lprox.training.features import Labelled
 from tasks import downloads
-from tasks.datasets import Split
+from tasks.sources import Split, UnsuitedDataError
 
 SETS = ("builtin", "mnist")
 MNIST_TRAIN = 50_000
@@ -22,7 +22,7 @@ MNIST_TRAIN = 50_000
 def digits(data: str, split: Split) -> Labelled:
     """MNIST's last 10,000 training digits are the validation split. The built-in digits are split in thirds."""
     if data not in SETS:
-        raise unknown("set of digits", data, SETS)
+        raise UnsuitedDataError(str(unknown("set of digits", data, SETS)))
     if data == "mnist":
         prefix = "t10k" if split == "test" else "train"
         part = {"train": slice(MNIST_TRAIN), "validation": slice(MNIST_TRAIN, None), "test": slice(None)}[split]

@@ -1,83 +1,72 @@
-"""Reading image files as values in [0, 1]."""
+"""An image's values in [0, 1], whatever its format, and its fingerprint."""
 
 import hashlib
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
 
 from lprox.errors import InputError
+from tasks.arrays import Array
+from tasks.formats import ArraySource, Frame
+from tasks.sources import UnsuitedDataError
 
 Pixels = NDArray[np.float32]
 
-SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
-MOST_PIXELS = 4096 * 4096
-SHORTEST_SIDE, LONGEST_SIDE = 8, 8192
 FULL_SCALES = (255, 1023, 4095, 16383, 65535)
 LUMA = np.array([299, 587, 114])
 
 
-def image_files(folder: Path) -> list[Path]:
-    """The images directly in `folder`, in name order, without hidden files."""
-    files = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and not path.is_dir())
-    return sorted((path for path in files if not path.name.startswith(".")), key=lambda path: path.name)
-
-
 def read_image(path: Path, colour: bool = False) -> Pixels:
-    """H×W grey values or, if `colour` is allowed and the channels differ, 3×H×W."""
-    too_large = f"{path} is past the limit of 4096×4096 pixels in all, and {LONGEST_SIDE} on a side"
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            if image.width * image.height > MOST_PIXELS or max(image.size) > LONGEST_SIDE:
-                raise InputError(too_large)
-            if min(image.size) < SHORTEST_SIDE:
-                raise InputError(f"{path} has a side of fewer than {SHORTEST_SIDE} pixels")
-            # Cameras store a preview as the second frame of a JPEG.
-            if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
-                raise InputError(f"{path} is a stack of images; save each as its own file")
-            upright = ImageOps.exif_transpose(image)
-            is_deep = upright.mode.startswith(("I", "F"))
-            values = np.asarray(upright if is_deep else upright.convert("RGBA"))
-    except InputError:
-        raise
-    except Image.DecompressionBombError:
-        raise InputError(too_large) from None
-    except (OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"cannot read {path} as an image: {error}") from None
-    if not np.isfinite(values).all():
-        raise InputError(f"{path} holds values that are NaN or infinite")
-    return to_unit_range(values) if is_deep else from_bytes(values, colour)
+    """The first image of a file."""
+    return read_frame(ArraySource.parse(str(path)).frames("test")[0], colour)
 
 
-def from_bytes(values: NDArray[np.uint8], colour: bool) -> Pixels:
-    """8-bit RGB, or RGBA over black. Grey is BT.601 luma, which for equal channels is exactly their value."""
-    rgb = values[..., :3]
-    pixels = rgb.transpose(2, 0, 1) if colour and (rgb != rgb[..., :1]).any() else rgb @ LUMA / LUMA.sum()
-    opacity = values[..., 3] / 255 if values.shape[-1] == 4 else 1
-    return np.ascontiguousarray(pixels / 255 * opacity, np.float32)
+def read_frame(frame: Frame, colour: bool) -> Pixels:
+    if frame.stored.is_complex:
+        raise UnsuitedDataError(f"{frame.stored.path} is complex, and only the mri task takes that")
+    if (channels := frame.stored.size("c")) > 4:
+        raise InputError(f"{frame.stored.path} has {channels} channels, and an image has at most 4")
+    return to_pixels(frame.read(), colour)
 
 
-def to_unit_range(deep: NDArray[np.number]) -> Pixels:
-    """Scale values that may have any bit depth; docs/data.md gives the rule."""
-    values = deep.astype(np.float64)
+def to_pixels(planes: Array, colour: bool) -> Pixels:
+    """H×W grey values or, if `colour` is allowed and the channels differ, 3×H×W. Transparency is laid over black.
+
+    Grey is BT.601 luma, which for equal channels is exactly their value.
+    """
+    has_alpha = len(planes) in (2, 4)
+    values, scale = _scaled(planes[: len(planes) - has_alpha])
+    if (values == values[0]).all():
+        values = values[0]
+    elif not colour:
+        values = np.tensordot(LUMA, values, 1) / LUMA.sum()
+    opacity = np.divide(*_scaled(planes[-1])) if has_alpha else 1
+    return np.ascontiguousarray(values / scale * opacity, np.float32)
+
+
+def _scaled(planes: Array) -> tuple[Array, float]:
+    """Values from 0, and the value that is white; docs/data.md gives the rule."""
+    values = planes.astype(np.float64)
+    if planes.dtype == np.uint8:
+        return values, FULL_SCALES[0]
     low, high = min(values.min(), 0), values.max()
     if low == 0 and high <= 1:
-        scale = 1
-    elif low < 0 or high > FULL_SCALES[-1] or (values % 1).any():
-        scale = (high - low) or 1
-    elif not (values % 257).any():  # 8-bit values stretched to 16 bits
-        scale = FULL_SCALES[-1]
-    else:
-        scale = next(full for full in FULL_SCALES if full >= high)
-    return ((values - low) / scale).astype(np.float32)
+        # Floats that were whole numbers go back to them, so that their rounding leaves no trace.
+        whole = (full for full in FULL_SCALES if np.abs(values * full - np.round(values * full)).max() < 2e-7 * full)
+        return (np.round(values * full), full) if (full := next(whole, None)) else (values, 1)
+    if low < 0 or high > FULL_SCALES[-1] or (values % 1).any():
+        return values - low, (high - low) or 1
+    if not (values % 257).any():  # 8-bit values stretched to 16 bits
+        return values / 257, FULL_SCALES[0]
+    return values, next(full for full in FULL_SCALES if full >= high)
 
 
-def fingerprint(pixels: Pixels) -> str:
-    """Identifies a picture by its content, whatever its file's name and format."""
-    return hashlib.sha256(f"{pixels.shape}".encode() + pixels.tobytes()).hexdigest()[:16]
+def fingerprint(values: NDArray[Any]) -> str:
+    """Identifies data by their content, whatever their file's name and format."""
+    return hashlib.sha256(f"{values.shape}".encode() + values.tobytes()).hexdigest()[:16]
 
 
 def combined_hash(fingerprints: Iterable[str]) -> str:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,14 +13,16 @@ from torch import Tensor
 from lprox.cosines import cosine_filter
 from lprox.files import replacing
 from lprox.methods.pdhg import PDHG
-from lprox.objectives import LeastSquares, Objective, SVMObjective, TVObjective
-from lprox.operators import PixelMask
-from lprox.problems import InverseProblem
+from lprox.objectives import LeastSquares, SVMObjective, TVObjective
+from lprox.operators import MaskedFourier, PixelMask
+from lprox.problems import InverseProblem, Problem
 from tasks.downloads import cache_folder
 
 CACHE_VERSION = 1
 TOLERANCE = 1e-6
 """Of the duality gap of a TV objective, as a share of f(x₀) − f*."""
+MOST_VALUES = 2**20
+"""A larger image would take many minutes, and goes without."""
 ROUND, MOST_ROUNDS = 100, 300
 FIRST_STEP, FALL, LAST_STEP = 0.01, 0.8, 0.0005
 """The primal step, times λ, and its factor for each round."""
@@ -34,17 +35,20 @@ class Optimum(NamedTuple):
     upper: float
 
 
-def cached_optimum(problem: Objective, arrays: Mapping[str, NDArray[Any]]) -> Optimum:
-    """The optimum of the one case that `arrays` describe. Only TV objectives are slow enough to cache."""
-    if isinstance(problem, LeastSquares):
+def cached_optimum(problem: Problem) -> Optimum | None:
+    """The optimum of one case, if there is a certificate for its kind. Only TV objectives are slow enough to cache."""
+    if type(problem) is LeastSquares:
         least = problem.objective(torch.linalg.lstsq(problem.matrix.double(), problem.target.double()).solution).item()
         return Optimum(0, least) if problem.matrix.shape[1] == problem.matrix.shape[2] else Optimum(least, least)
-    if isinstance(problem, SVMObjective):
+    if type(problem) is SVMObjective:
         return svm_optimum(problem)
-    assert isinstance(problem, TVObjective)
-    digest = hashlib.sha256(f"{CACHE_VERSION} {TOLERANCE} {problem.lam} {arrays['observed'].shape}".encode())
-    for name in sorted({"observed", "mask"} & arrays.keys()):
-        digest.update(arrays[name].tobytes())
+    if type(problem) is not TVObjective or type(problem.data.operator) not in (MaskedFourier, PixelMask):
+        return None
+    if (observed := problem.data.observed).numel() > MOST_VALUES:
+        return None
+    digest = hashlib.sha256(f"{CACHE_VERSION} {TOLERANCE} {problem.lam} {observed.shape}".encode())
+    for tensor in observed, torch.as_tensor(problem.data.operator.mask):
+        digest.update(tensor.numpy(force=True).tobytes())
     path = cache_folder() / "optima" / f"{digest.hexdigest()}.json"
     with suppress(OSError, TypeError, ValueError):
         return Optimum(**json.loads(path.read_bytes()))

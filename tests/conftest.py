@@ -1,7 +1,9 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,8 +11,12 @@ import torch
 from PIL import Image
 
 from lprox.masks import MASKS
+from lprox.method import METHODS
+from lprox.networks.foreign import DENOISERS
 from lprox.operators import MaskedFourier
+from lprox.plugins import LOADED
 from lprox.problems import InverseProblem
+from tasks.task import TASKS
 
 
 @pytest.fixture(autouse=True)
@@ -18,10 +24,23 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture
+def plugins():
+    """What a test registers is forgotten after it."""
+    tables = [LOADED, DENOISERS]
+    for registry in METHODS, TASKS:
+        registry.entries()
+        tables.append(registry._entries)
+    with ExitStack() as stack:
+        for table in tables:
+            stack.enter_context(patch.dict(table))
+        yield
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LPROX_CACHE", str(tmp_path_factory.mktemp("cache")))
+    with pytest.MonkeyPatch.context() as environment:
+        environment.setenv("LPROX_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
 
 
@@ -77,6 +96,46 @@ def write_images(scene):
         for index, name in enumerate(names):
             Image.fromarray((255 * scene(*shape, seed + index)).astype(np.uint8)).save(folder / name)
         return folder
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def scan():
+    """Makes (centred coils×H×W k-space, the magnitude image) of a small head with a smooth phase."""
+
+    def make(coils=4, shape=(48, 41), noise=0.002):
+        from skimage.data import shepp_logan_phantom
+        from skimage.transform import resize
+
+        rows, columns = np.mgrid[-1 : 1 : 1j * shape[0], -1 : 1 : 1j * shape[1]]
+        image = resize(shepp_logan_phantom(), shape, anti_aliasing=True) * np.exp(1j * (2 + rows - 2 * columns**2))
+        angles = np.linspace(0, 2 * np.pi, coils, endpoint=False)[:, None, None]
+        maps = np.exp(rows * np.sin(angles) + columns * np.cos(angles) + 1j * (angles + rows * np.cos(angles)))
+        images = np.fft.ifftshift(image * maps / np.linalg.norm(maps, axis=0), (1, 2))
+        kspace = np.fft.fftshift(np.fft.fft2(images, norm="ortho"), (1, 2))
+        return kspace + np.random.default_rng(0).normal(0, noise, (*kspace.shape, 2)) @ [1, 1j], np.abs(image)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def write_matlab_73():
+    """As MATLAB does it: HDF5 after a 512-byte header, with arrays transposed and complex ones as two fields."""
+
+    def write(path, **arrays):
+        import h5py
+
+        with h5py.File(path, "w", userblock_size=512) as file:
+            for name, values in arrays.items():
+                stored = values.T
+                if np.iscomplexobj(values):
+                    stored = np.rec.fromarrays([stored.real, stored.imag], names="real,imag")
+                file[name] = stored
+            file["note"] = np.zeros((20, 20), np.uint16)
+            file["note"].attrs["MATLAB_class"] = np.bytes_("char")
+        with path.open("r+b") as file:
+            file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
 
     return write
 

@@ -1,24 +1,18 @@
 """Figures, drawn without pyplot so that they need no display."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
-import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
-from numpy.typing import NDArray
 
-Arrays = Mapping[str, NDArray[Any]]
-ERROR_RANGE = 0.2
 LOGARITHMIC_RANGE = (1e-16, 1e3)
 
 
@@ -69,7 +63,8 @@ def convergence_figure(
         curves, facets = curves.assign(panel=""), ["panel"]
     means = curves.groupby([*facets, "method", "iteration"], sort=False)[[metric, "seconds"]].mean().reset_index()
     means["milliseconds"] = 1000 * means.seconds
-    if metric != "psnr":
+    is_logarithmic = metric in ("gap", "inconsistency")
+    if is_logarithmic:
         means[metric] = means[metric].clip(*LOGARITHMIC_RANGE)
     groups, columns = means.groupby(facets, sort=False), min(means[facets[-1]].nunique(), 3)
     size = (3.6, 3) if columns > 1 else (7, 4.2)
@@ -87,9 +82,9 @@ def convergence_figure(
             else:
                 ax.plot(end[x], end[metric], "o", color=palette[end.method], markersize=4)
         ax.set(title=", ".join(names), xscale="log", xlabel=x, ylabel="PSNR (dB)" if metric == "psnr" else metric)
-        if metric != "psnr":
+        if is_logarithmic:
             ax.set_yscale("log")
-        for numbers in [ax.xaxis] if metric == "psnr" else [ax.xaxis, ax.yaxis]:
+        for numbers in [ax.xaxis, ax.yaxis] if is_logarithmic else [ax.xaxis]:
             low, high = numbers.get_view_interval()
             if high < 100 * low:
                 numbers.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -101,45 +96,6 @@ def convergence_figure(
     across_legend = max(1, int(figure.get_figwidth() / (0.7 + 0.08 * max(map(len, labels)))))
     figure.legend(handles, labels, loc="outside lower center", ncols=across_legend, frameon=False)
     return figure
-
-
-@style()
-def gallery_figure(cases: Mapping[str, tuple[Arrays, Arrays]]) -> Figure:
-    """For each case, given as (instance arrays, solutions by title): images above, and their errors below."""
-    columns = 1 + max(len(solutions) for _, solutions in cases.values())
-    side, title, bar = 1.8, 0.42, 0.7
-    width, height = side * columns + bar, (2 * side + title) * len(cases)
-    figure = Figure(figsize=(width, height))
-
-    def show(image: NDArray[Any], row: int, column: int, top: float = 1, colour: str = "gray") -> Any:
-        above = (row // 2 + 1) * title + (row + 1) * side
-        ax = figure.add_axes((side * column / width, 1 - above / height, 0.97 * side / width, 0.97 * side / height))
-        ax.set_axis_off()
-        return ax.imshow(image.transpose(1, 2, 0).clip(0, 1), cmap=colour, vmin=0, vmax=top)
-
-    for index, (name, (instance, solutions)) in enumerate(cases.items()):
-        truth = instance["truth"]
-        show(truth, 2 * index, 0).axes.set_title(f"{shorten(name, 24)}\ntruth", fontsize=9)
-        show(_measurements(instance), 2 * index + 1, 0)
-        for column, (label, solution) in enumerate(solutions.items(), 1):
-            show(solution, 2 * index, column).axes.set_title(label, fontsize=9)
-            error = np.abs(solution.clip(0, 1) - truth).mean(0, keepdims=True)
-            show(error, 2 * index + 1, column, ERROR_RANGE, "magma")
-    scale = figure.add_axes((1 - 0.95 * bar / width, 0.03 * side / height, 0.1 / width, 0.94 * side / height))
-    figure.colorbar(ScalarMappable(Normalize(0, ERROR_RANGE), "magma"), scale).set_label("|error|", fontsize=8)
-    scale.tick_params(labelsize=7)
-    return figure
-
-
-def _measurements(instance: Arrays) -> NDArray[Any]:
-    """A picture of what was measured: the k-space mask, the sinogram, or the data themselves."""
-    if np.iscomplexobj(instance["observed"]):
-        return np.fft.fftshift(instance["mask"], (1, 2))
-    if "sinogram" in instance:
-        _, detectors, angles = instance["sinogram"].shape
-        stretched = instance["sinogram"][..., np.arange(detectors) * angles // detectors]
-        return stretched / (stretched.max() or 1)
-    return instance["observed"]
 
 
 def shorten(text: str, most: int) -> str:

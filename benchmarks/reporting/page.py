@@ -13,7 +13,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.reporting import figures
-from benchmarks.reporting.tables import Table, notices, task_cells, task_tables
+from benchmarks.reporting.gallery import gallery_figure
+from benchmarks.reporting.tables import METRICS, Table, metrics_of, notices, task_cells, task_tables
 from benchmarks.store import KEYS, Run, slug
 from benchmarks.terminal import plain_console
 
@@ -79,17 +80,20 @@ def gallery(run: Run, cells: pd.DataFrame, cases: Sequence[str]) -> Figure:
     for case in cases:
         rows = cells[cells.case == case]
         rows = rows[rows.seed == rows.seed.iloc[0]]
-        titles = [f"{figures.shorten(row.method, 24)}\n{row.psnr:.2f} dB" for row in rows.itertuples()]
+        metric = metrics_of(rows)[0]
+        form = "{:.2f} dB" if metric == "psnr" else metric.replace("_", " ") + " {:.4f}"
+        titles = [f"{figures.shorten(m, 24)}\n{form.format(v)}" for m, v in zip(rows.method, rows[metric], strict=True)]
         with np.load(run.folder / rows.instance.iloc[0]) as instance:
-            solutions = (np.load(run.folder / path) for path in rows.solution)
+            solutions = (np.load(run.folder / path, mmap_mode="r") for path in rows.solution)
             shown[case] = dict(instance), dict(zip(titles, solutions, strict=True))
-    return figures.gallery_figure(shown)
+    return gallery_figure(shown)
 
 
 def _figures(run: Run, task: str) -> Iterator[tuple[str, str, Figure]]:
     cells, labels = task_cells(run, task)
     for optimiser, group in cells[cells.status == "ok"].groupby("optimiser"):
-        metric, title = ("gap", "Gap") if optimiser else ("psnr", "PSNR")
+        metric = metrics_of(group)[0]
+        title = "PSNR" if metric == "psnr" else METRICS.get(metric, [metric])[0].capitalize()
         names = [spec for spec, m in run.record["tasks"][task]["methods"].items() if m["optimiser"] == optimiser]
         curves = labelled_curves(run, group, labels)
         for name, axis, words in ("iterations", "iteration", "iteration"), ("time", "seconds", "solver time"):
@@ -97,8 +101,5 @@ def _figures(run: Run, task: str) -> Iterator[tuple[str, str, Figure]]:
             yield f"{metric}-{name}", f"{title} against {words}, as the mean over the cells that finished.", figure
         if not optimiser:
             figure = gallery(run, group, list(group.case.unique()[:GALLERY_CASES]))
-            yield (
-                "reconstructions",
-                "The first cases: the truth over what was measured, and results over errors.",
-                figure,
-            )
+            below = "errors" if metric == "psnr" else "their enlarged centres"
+            yield "reconstructions", f"The first cases: what was measured, and results over {below}.", figure

@@ -7,10 +7,16 @@ from rich import box
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from benchmarks.store import Run
+from benchmarks.store import SUMMARY, Run
 from benchmarks.terminal import plain_console
 
 MOST_ROWS = 30
+METRICS = {
+    "psnr": ("PSNR in dB", ".2f"),
+    "held_out": ("relative error on held-back samples", ".4f"),
+    "residual": ("relative data residual", ".4f"),
+}
+"""What reconstructors are judged by, with its title and format. Without a ground truth, the later ones stand in."""
 
 
 @dataclass
@@ -69,46 +75,62 @@ def task_cells(run: Run, task: str) -> tuple[pd.DataFrame, list[str]]:
 
 
 def task_tables(run: Run, task: str, most_rows: int = MOST_ROWS) -> list[Table]:
-    """Reconstructors are judged by PSNR, and optimisers by gap."""
+    """A table for each score of the reconstructors, and one of the optimisers."""
     cells, _ = task_cells(run, task)
     reconstructors = list(cells.method[~cells.optimiser].unique())
-    tables = [psnr_table(run, task, reconstructors, most_rows)] if reconstructors else []
+    tables = [score_table(run, task, reconstructors, most_rows, name) for name in metrics_of(cells[~cells.optimiser])]
     return [*tables, gap_table(run, task)] if cells.optimiser.any() else tables
+
+
+def metrics_of(cells: pd.DataFrame) -> list[str]:
+    """The scores that judge these cells, all of optimisers or all of reconstructors, with the main one first."""
+    if cells.empty:
+        return []
+    names = ["gap", "objective"] if cells.optimiser.any() else list(METRICS)
+    found = [name for name in names if name in cells and cells[name].notna().any()] or names[:1]
+    return (
+        found[:1]
+        if cells[found[0]].notna().sum() == (cells.status == "ok").sum() and "held_out" not in found
+        else found
+    )
 
 
 def gap_table(run: Run, task: str) -> Table:
     """Methods down, with their means over the cases across."""
     cells, _ = task_cells(run, task)
     cells = cells[cells.optimiser].assign(ms=1000 * cells.seconds)
-    forms = {"gap": ".2e", "psnr": ".2f", "accuracy": ".4f", "iterations": ".0f", "ms": ",.2f"}
-    forms = {name: form for name, form in forms.items() if name == "gap" or cells[name].notna().any()}
+    main = metrics_of(cells)[-1]
+    own = {name: ".4g" for name in run.summary if name not in SUMMARY}
+    forms = {"psnr": ".2f", "accuracy": ".4f"} | own | {"iterations": ".0f", "ms": ",.2f"}
+    forms = {main: ".2e" if main == "gap" else ".6g"} | {n: f for n, f in forms.items() if cells[n].notna().any()}
     names = {"psnr": "PSNR", "iterations": "steps", "ms": "ms/case"}
     title = f"{task} on {run.record['tasks'][task]['data']}: optimisers"
     table = Table(title, ["method", *(names.get(name, name) for name in forms)], 1, caption=_caption(run, cells))
     gaps = []
     for method, rows in cells.groupby("method", sort=False):
         table.add([method], [_score(rows, name, form) for name, form in forms.items()])
-        gaps.append(_mean(rows, "gap"))
+        gaps.append(_mean(rows, main))
     if pd.notna(gaps).any():
         table.bold.add((int(pd.Series(gaps).idxmin()), 1))
     return table
 
 
-def psnr_table(run: Run, task: str, methods: list[str], most_rows: int = MOST_ROWS) -> Table:
+def score_table(run: Run, task: str, methods: list[str], most_rows: int = MOST_ROWS, metric: str = "psnr") -> Table:
     """Cases down and methods across, as in Berk et al.'s Table 1. Many cases give only their groups' means."""
     cells, labels = task_cells(run, task)
     count = cells.case.nunique()
     shown = labels if count <= most_rows else labels[1:]
+    (title, form), sign = METRICS[metric], 1 if metric == "psnr" else -1
     table = Table(
-        f"{task} on {run.record['tasks'][task]['data']}: PSNR in dB", [*(shown or [""]), *methods], len(shown) or 1
+        f"{task} on {run.record['tasks'][task]['data']}: {title}", [*(shown or [""]), *methods], len(shown) or 1
     )
 
     def add(names: list[str], group: pd.DataFrame, rule: bool) -> None:
         by_method = [group[group.method == method] for method in methods]
-        means = [_mean(rows, "psnr") for rows in by_method]
-        if pd.notna(means).any():
+        means = [sign * _mean(rows, metric) for rows in by_method]
+        if pd.notna(means).any() and metric != "residual":  # the closest fit to noisy data is not the best image
             table.bold.add((len(table.rows), table.labels + int(pd.Series(means).idxmax())))
-        table.add(names, [_score(rows, "psnr", ".2f") for rows in by_method], rule=rule)
+        table.add(names, [_score(rows, metric, form) for rows in by_method], rule=rule)
 
     previous = None
     for (first, *rest), group in cells.groupby(shown, sort=False) if shown else ():
@@ -120,7 +142,8 @@ def psnr_table(run: Run, task: str, methods: list[str], most_rows: int = MOST_RO
     add(["mean"], cells, rule=True)
     ok = cells[cells.status == "ok"]
     means = ok.groupby("method")[["ssim", "iterations", "seconds"]].mean().reindex(methods).astype(float)
-    table.add(["SSIM"], [_number(value, ".3f") for value in means.ssim])
+    if metric == "psnr":
+        table.add(["SSIM"], [_number(value, ".3f") for value in means.ssim])
     table.add(["steps"], [_number(value, ".0f") for value in means.iterations])
     table.add(["ms/case"], [_number(1000 * value, ",.1f") for value in means.seconds])
     table.caption = _caption(run, cells)
@@ -132,6 +155,10 @@ def notices(run: Run) -> list[str]:
     found = [f"warning: {warning}" for warning in run.record["warnings"]]
     if not run.record["complete"]:
         found.append("warning: the run was interrupted, so some cells are missing")
+    for task in run.summary.task.unique():
+        cells, _ = task_cells(run, task)
+        if (cells.optimiser & (cells.status == "ok") & cells.gap.isna()).any():
+            found.append(f"note: {task} has no certified optimum here, so optimisers have an objective and no gap")
     skipped = run.summary[run.summary.status == "skipped"]
     for (task, message), rows in skipped.groupby(["task", "message"], sort=False):
         found.append(f"skipped: {', '.join(rows.method.unique())} on {task}: {message}")

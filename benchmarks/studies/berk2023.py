@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from benchmarks.cli import FAILED
 from benchmarks.plan import checked_cases
 from benchmarks.reporting import figures, page
-from benchmarks.reporting.tables import Table, psnr_table, task_cells
+from benchmarks.reporting.tables import Table, score_table, task_cells
 from benchmarks.settings import Tuned
 from benchmarks.store import Run, write_csv
 from benchmarks.studies.parts import run_part
@@ -70,7 +70,7 @@ def conduct(arguments: argparse.Namespace) -> int:
     speeds = pd.DataFrame(_speeds(results, long, measured))
     tables = [
         _table_1(results, columns),
-        psnr_table(results, TASK, methods=list(dict.fromkeys(others))),
+        score_table(results, TASK, methods=list(dict.fromkeys(others))),
         _measurement_table(measured),
         _speed_table(speeds, arguments.horizon),
     ]
@@ -80,14 +80,14 @@ def conduct(arguments: argparse.Namespace) -> int:
     write_csv(pd.DataFrame(tables[0].rows, columns=tables[0].header), results.folder / "table1.csv")
     write_csv(measured, results.folder / "measurements.csv")
     write_csv(speeds, results.folder / "convergence.csv")
-    drawn = _figures(results, columns, long, adpg.weights[adpg.pair].card)
+    drawn = _figures(results, columns, long, adpg.loaded[adpg.pair].card)
     saved = {caption: page.store_figure(figure, results.folder, name) for name, caption, figure in drawn}
     page.write_page(results, "Berk et al. (2023), regenerated", [page.Section(tables, saved)], results.folder)
     return 0
 
 
 def _table_1(results: Run, columns: dict[str, str]) -> Table:
-    table = psnr_table(results, TASK, methods=list(columns.values()))
+    table = score_table(results, TASK, methods=list(columns.values()))
     table.title, table.header[table.labels :] = f"Table 1. {table.title}", columns
     if results.record["tasks"][TASK]["data"] == "ryu2019":
         count = results.summary.case.nunique()

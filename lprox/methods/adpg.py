@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from lprox.errors import InputError
-from lprox.method import METHODS, Extrapolated, Iterate, State, counter, iters_option
+from lprox.method import METHODS, Extrapolated, Iterate, State, iters_option
 from lprox.networks.learned_prox import LearnedProx
 from lprox.networks.ridge import RidgePenalty
 from lprox.options import option
@@ -34,8 +34,8 @@ class LearnedPenalty(Reconstructor[State]):
     def objective(self, problem: InverseProblem, x: Tensor) -> Tensor:
         return problem.data_term(x) + self.learned.value(x, self.level(problem)) / self.alpha
 
-    def project(self, x: Tensor) -> Tensor:
-        return x.clamp(0, 1) if self.box else x
+    def project(self, problem: InverseProblem, x: Tensor) -> Tensor:
+        return x.clamp(*problem.operator.box) if self.box else x
 
     def level(self, problem: InverseProblem) -> Tensor:
         return self.strength * problem.level
@@ -52,7 +52,7 @@ class ADPG(ForwardBackward, LearnedPenalty[Extrapolated]):
     strength: float = option(default=1.0, above=0, search=(0.25, 2.5), help="the penalty's σ over the noise level")
 
     def prox(self, problem: InverseProblem, v: Tensor) -> Tensor:
-        return self.project(self.learned.restore(v, self.level(problem)))
+        return self.project(problem, self.learned.restore(v, self.level(problem)))
 
 
 @METHODS.register("adpg-ridge", order=10)
@@ -94,12 +94,9 @@ class SubgradientDescent(FirstOrder[Iterate]):
     rate: float = option(default=0.1, above=0, search=(0.02, 1.5), help="the first step size")
     half: float | None = option(default=None, above=0, help="iterations in which the step halves (default: never)")
 
-    def init(self, problem: InverseProblem) -> Iterate:
-        return Iterate(problem.start(), counter(problem))
-
     def step(self, problem: InverseProblem, state: Iterate) -> Iterate:
         rate = self.rate if self.half is None else self.rate * (-state.k / self.half).exp2()
-        return Iterate(self.project(state.x - rate * self.subgradient(problem, state.x)), state.k + 1)
+        return state.advance(self.project(problem, state.x - rate * self.subgradient(problem, state.x)))
 
 
 @METHODS.register("subgd-ridge", order=9)
@@ -117,8 +114,8 @@ class RidgeSubgradientDescent(SubgradientDescent):
 class RidgeAcceleratedDescent(FirstOrder[Extrapolated]):
     """Nesterov's accelerated gradient descent with step 1/L, on the objective of `adpg-ridge`.
 
-    The momentum restarts when it points uphill (O'Donoghue and Candès 2015). Run for long, it gives the true
-    minimiser.
+    The momentum restarts when it points uphill (O'Donoghue and Candès 2015). Run for long with rate=1, it gives
+    the true minimiser. A tuned rate gets near it sooner, with no guarantee.
     """
 
     follows = "adpg-ridge"
@@ -138,7 +135,7 @@ class RidgeAcceleratedDescent(FirstOrder[Extrapolated]):
         return Extrapolated.at(problem, problem.start())
 
     def step(self, problem: InverseProblem, state: Extrapolated) -> Extrapolated:
-        z = self.project(state.x.sub(self.subgradient(problem, state.x), alpha=self.rate / self._smoothness))
+        z = self.project(problem, state.x.sub(self.subgradient(problem, state.x), alpha=self.rate / self._smoothness))
         uphill = case_sums((state.x - z) * (z - state.z)).view(-1, 1, 1, 1) > 0
         k = torch.where(uphill, 0, state.k)
         return state._replace(k=k).advance(z, k / (k + 3))

@@ -1,32 +1,27 @@
 """Reconstructions that take no iterations."""
 
-from typing import NamedTuple
-
 from torch import Tensor
 
+from lprox.black_box import BlackBox, Image
 from lprox.method import METHODS
 from lprox.options import option
 from lprox.problems import InverseProblem
-from lprox.reconstructor import PlugAndPlay, Reconstructor
-
-
-class Image(NamedTuple):
-    x: Tensor
+from lprox.reconstructor import PlugAndPlay
 
 
 @METHODS.register("zero-filled", order=1)
-class ZeroFilled(Reconstructor[Image]):
+class ZeroFilled(BlackBox):
     """The direct inverse, with no prior: the floor for every other method."""
 
-    def init(self, problem: InverseProblem) -> Image:
-        return Image(problem.start())
+    def reconstruct(self, problem: InverseProblem) -> Tensor:
+        return problem.start()
 
 
 @METHODS.register("denoised", order=2)
-class Denoised(PlugAndPlay[Image]):
+class Denoised(BlackBox, PlugAndPlay[Image]):
     """One denoiser pass over the direct inverse. It removes noise, but cannot restore missing data."""
 
     strength: float = option(default=0.7, above=0, search=(0.05, 10.0), help="denoiser's σ over the noise level")
 
-    def init(self, problem: InverseProblem) -> Image:
-        return Image(self.denoise(problem, problem.start()))
+    def reconstruct(self, problem: InverseProblem) -> Tensor:
+        return self.denoise(problem, problem.start())

@@ -15,11 +15,8 @@ from lprox.options import option
 class GradientDescent(Scheduled[Iterate]):
     """x⁺ = x − tₖ ∇f(x). On a nonsmooth f it converges only if the step falls."""
 
-    def init(self, problem: Objective) -> Iterate:
-        return Iterate(problem.start(), counter(problem))
-
     def step(self, problem: Objective, state: Iterate) -> Iterate:
-        return Iterate(state.x - self.schedule(state.k) * problem.subgradient(state.x), state.k + 1)
+        return state.advance(state.x - self.schedule(state.k) * problem.subgradient(state.x))
 
 
 @METHODS.register("nesterov", order=21)

@@ -7,10 +7,10 @@ from torch import Tensor
 from lprox.method import METHODS
 from lprox.mirror import AcceleratedMirrorDescent, MirrorDescent
 from lprox.networks.mirror_maps import ExactMaps, MirrorMaps, TwoNetworkMaps, inconsistency
+from lprox.networks.storage import shipped_weights
 from lprox.objectives import Objective
 from lprox.optimiser import MirrorMethod
 from lprox.options import option
-from lprox.problems import Problem
 from lprox.schedules import Extended, Extension
 
 
@@ -25,18 +25,15 @@ class LearnedMirror(MirrorMethod):
 
     @classmethod
     def defaults_for(cls, task: str) -> dict[str, Any]:
-        return {"maps": f"{cls.name}-{task}"}
+        return {"maps": f"{cls.name}-{task}"} if f"{cls.name}-{task}" in shipped_weights() else {}
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.learned = self.load(self.maps or f"{self.name}-denoise", self.kind)
+        if self.maps:
+            self.learned = self.load(self.maps, self.kind)
 
-    def obstacle(self, problem: Problem) -> str | None:
-        if reason := super().obstacle(problem):
-            return reason
-        if misfit := self.learned.misfit(problem.start()):
-            return f"{misfit}; train others with `python -m benchmarks.train {self.name} --task TASK`"
-        return None
+    def untrained(self, problem: Objective) -> str | None:
+        return self.learned.misfit(problem.start()) if self.maps else "has no maps=FILE"
 
     def descent(self, problem: Objective) -> MirrorDescent:
         schedule = Extended(self.scale * self.learned.steps(), self.extend)

@@ -4,10 +4,11 @@ from typing import Literal
 
 from lprox.method import METHODS
 from lprox.mirror import AcceleratedMirrorDescent, MirrorDescent, MirrorState
-from lprox.objectives import Objective
+from lprox.objectives import Objective, SplitObjective
 from lprox.optimiser import MirrorMethod, Scheduled
 from lprox.options import option
 from lprox.potentials import Entropy, Euclidean, PNorm, Potential
+from lprox.problems import Problem
 
 SHAPES = {"quadratic": "weight", "pnorm": "p", "entropy": "beta"}
 
@@ -25,10 +26,15 @@ class ClassicalMirrorDescent(MirrorMethod, Scheduled[MirrorState]):
         unused = {name for kind, name in SHAPES.items() if kind != self.potential}
         return {name: span for name, span in super().search_space().items() if name not in unused}
 
+    def obstacle(self, problem: Problem) -> str | None:
+        lacks_split = self.potential == "quadratic" and not isinstance(problem, SplitObjective)
+        return super().obstacle(problem) or (f"needs {SplitObjective.kind}" if lacks_split else None)
+
     def descent(self, problem: Objective) -> MirrorDescent:
         potential: Potential
         match self.potential:
             case "quadratic":
+                assert isinstance(problem, SplitObjective)
                 potential = problem.geometry(self.weight)
             case "euclidean":
                 potential = Euclidean()

@@ -37,12 +37,12 @@ class TotalVariation(Reconstructor[PrimalDual]):
     lam: float | None = option(default=None, above=0, help="λ itself, in place of strength")
 
     def init(self, problem: InverseProblem) -> PrimalDual:
-        x = problem.start().clamp(0, 1)
+        x = problem.start().clamp(*problem.operator.box)
         zero = torch.zeros_like(x)
         return PrimalDual(x, x - TAU * problem.data_gradient(x), zero, zero, zero)
 
     def step(self, problem: InverseProblem, state: PrimalDual) -> PrimalDual:
-        x = (state.descent + state.divergence).clamp_(0, 1)
+        x = (state.descent + state.divergence).clamp_(*problem.operator.box)
         descent = x.sub(problem.data_gradient(x), alpha=TAU)
         down, across = gradient((x + descent).sub_(state.descent))
         down = state.down.add(down, alpha=1 / GRADIENT_NORM_SQUARED)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from lprox.networks.network import Denoiser, Penalty, by_plane, to_planes
+from lprox.networks.network import Denoiser, Penalty, by_plane, in_turn, to_planes
 
 
 class LearnedProx(Denoiser):
@@ -30,7 +30,7 @@ class LearnedProx(Denoiser):
     def value(self, x: Tensor, level: Tensor) -> Tensor:
         """g_σ(x), summed over the planes of a colour image."""
         planes, c = to_planes(x, level / self.level)
-        return (c.flatten().square() * self.weight * self.penalty(planes / c)).view(len(x), -1).sum(1)
+        return (c.flatten().square() * self.weight * in_turn(self.penalty, planes / c)).view(len(x), -1).sum(1)
 
     def subgradient_function(self) -> Callable[[Tensor, Tensor], Tensor]:
         """(x, σ) ↦ a subgradient of g_σ at x."""

@@ -44,7 +44,7 @@ class MirrorMaps(Network):
         images, size = self.config["images"], self.config["size"]
         if x.ndim == 4 if images else x.shape[1:] == (size,):
             return None
-        return f"its maps are for {'images' if images else f'vectors of {size} entries'}"
+        return f"has maps only for {'images' if images else f'vectors of {size} entries'}"
 
 
 class ExactMaps(MirrorMaps):

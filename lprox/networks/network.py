@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from lprox.cosines import mix_channels
 from lprox.problems import case_sums
 
+MOST_PIXELS_AT_ONCE = 2**20
+
 
 class Network(nn.Module):
     """A module that a weights file can rebuild: `architecture` names its class, `config` its arguments."""
@@ -18,6 +20,16 @@ class Network(nn.Module):
 
     def blueprint(self) -> dict[str, Any]:
         return {"architecture": self.architecture, "config": self.config}
+
+
+class OwnNetwork(Network):
+    """The module of a `Learned` method. A file cannot rebuild it, only fill it."""
+
+    architecture = "own"
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.config, self.module = {}, module
 
 
 class Denoiser(Network):
@@ -40,7 +52,15 @@ def to_planes(x: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def by_plane(function: Callable[[Tensor, Tensor], Tensor], x: Tensor, level: Tensor) -> Tensor:
-    return mix_channels(function(*to_planes(x, level)).reshape(x.shape), inverse=True)
+    return mix_channels(in_turn(function, *to_planes(x, level)).reshape(x.shape), inverse=True)
+
+
+def in_turn(function: Callable[..., Tensor], planes: Tensor, *more: Tensor) -> Tensor:
+    """`function` of a batch, a few planes at a time if they are large, which bounds a network's memory."""
+    count = max(1, MOST_PIXELS_AT_ONCE // planes[0].numel())
+    if count >= len(planes):
+        return function(planes, *more)
+    return torch.cat([function(*parts) for parts in zip(*(t.split(count) for t in (planes, *more)), strict=True)])
 
 
 class Penalty(Network):

@@ -12,6 +12,8 @@ from lprox.networks.network import Penalty
 from lprox.problems import case_sums
 
 TILE = 4
+GROUP = 16
+"""The filters whose responses are held at once while the penalty is summed."""
 
 
 class FilterBank:
@@ -67,9 +69,12 @@ class RidgePenalty(Penalty):
 
     def forward(self, x: Tensor) -> Tensor:
         kernels, knees = self.kernels()
-        size = FilterBank(kernels).forward(x).abs()
-        slope = size.minimum(knees)
-        return (slope * (size - slope / 2)).sum((1, 2, 3), dtype=torch.float64)
+        values = []
+        for group, knee in zip(kernels.split(GROUP), knees.split(GROUP), strict=True):
+            size = FilterBank(group).forward(x).abs()
+            slope = size.minimum(knee)
+            values.append((slope * size.sub(slope, alpha=0.5)).sum(1).sum((1, 2), dtype=torch.float64))
+        return torch.stack(values).sum(0)
 
     def subgradient_function(self) -> Callable[[Tensor], Tensor]:
         """∇R = Wᵀ clip(W x, ±τ), with all that depends only on the weights done once."""

@@ -1,9 +1,9 @@
 """Training mirror maps and step sizes by unrolling ten steps."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -14,48 +14,39 @@ from lprox.objectives import Objective
 from lprox.options import option
 from lprox.potentials import Euclidean, Potential
 from lprox.schedules import Extended
-from lprox.training.trainer import TRAINERS, Scores, Trainer
+from lprox.training.examples import ProblemTrainer, Sampler, Solved, mean_score
+from lprox.training.trainer import TRAINERS, Scores
 
 LEAST_WEIGHT = 0.002
+MOST_AT_ONCE = 1024
 VECTOR_BATCHES, VECTOR_RATE = 8, 0.3
 """Vectors are cheap and their gradients noisy, so they get a larger batch and a lower rate than images."""
 
-Sampler = Callable[[int, torch.Generator], Objective]
-"""Draws a batch of training problems."""
 
-
-class Solved(NamedTuple):
-    """A validation problem, and the function that gives a point's gap."""
-
-    problem: Objective
-    gap: Callable[[Tensor], Tensor]
-
-
-class UnrollingTrainer(Trainer[Sampler, Solved]):
+class UnrollingTrainer(ProblemTrainer):
     """Minimises the objective along ten steps, each weighted by k^emphasis and measured against the start's."""
 
     scheme: ClassVar[type[MirrorDescent]] = MirrorDescent
-    feed = "problems"
 
     steps: int = option(default=1200, least=1, help="optimiser steps")
     checks: int = option(default=6, least=1, help="epochs")
     batch: int = option(default=4, least=1, help="images in a step; eight times as many vectors")
-    patch: int = option(default=48, least=8, help="side of an image in training, in pixels")
     rate: float = option(default=0.04, above=0, help="peak learning rate")
     emphasis: float = option(default=20.0, least=0, help="step k weighs k to this power; 0 weighs all alike")
 
-    def merit(self, scores: Scores) -> float:
-        return -scores["gap"]
+    @property
+    def needs(self) -> type[Objective]:
+        return Objective
 
     def prepare(self, device: torch.device, train: Sampler) -> None:
         generator = torch.Generator().manual_seed(0)
-        problem = train(self.batch, generator)
+        problem = train(self.batch, generator).problem
         start = problem.start()
         self.model = self.maps = self.create(start.ndim == 4, start.shape[1]).to(device)
         self._batch, rate = self.batch, self.rate
         if start.ndim == 2:
             self._batch, rate = VECTOR_BATCHES * self.batch, VECTOR_RATE * self.rate
-            self.maps.basis = _whitening(train(20 * start.shape[1], generator))
+            self.maps.basis = _whitening(train, start.shape[1], generator)
         with torch.no_grad():
             first = _first_step(problem, self.maps.potential(start))
             if start.ndim == 2 and self.scheme is AcceleratedMirrorDescent:
@@ -74,7 +65,7 @@ class UnrollingTrainer(Trainer[Sampler, Solved]):
         raise NotImplementedError
 
     def step(self, index: int, train: Sampler, generator: torch.Generator) -> Tensor:
-        problem = train(self._batch, generator)
+        problem = train(self._batch, generator).problem
         iterates = self.unroll(problem, self.remaps(index))
         weights = torch.linspace(1 / UNROLLED, 1, UNROLLED, device=problem.device) ** self.emphasis + LEAST_WEIGHT
         values = torch.stack([problem.objective(x) for x in iterates])
@@ -99,10 +90,8 @@ class UnrollingTrainer(Trainer[Sampler, Solved]):
 
     def evaluate(self, examples: Sequence[Solved]) -> Scores:
         ends = [self.unroll(example.problem, self.remaps(0))[-1] for example in examples]
-        return {
-            "gap": fmean(example.gap(x).item() for example, x in zip(examples, ends, strict=True)),
-            "inconsistency": fmean(inconsistency(self.maps.potential(x), x).item() for x in ends),
-        }
+        error = fmean(inconsistency(self.maps.potential(x), x).item() for x in ends)
+        return mean_score(examples, ends) | {"inconsistency": error}
 
 
 def _first_step(problem: Objective, potential: Potential) -> float:
@@ -113,10 +102,14 @@ def _first_step(problem: Objective, potential: Potential) -> float:
     return min(logarithms, key=lambda log: problem.objective(x - math.exp(log) * direction).sum().item())
 
 
-def _whitening(problem: Objective) -> Tensor:
+def _whitening(train: Sampler, size: int, generator: torch.Generator) -> Tensor:
     """B with B² = (mean g gᵀ)^(−½) over the first subgradients g, as in full-matrix AdaGrad, scaled to norm 1."""
-    gradients = problem.subgradient(problem.start()).double()
-    values, vectors = torch.linalg.eigh(gradients.T @ gradients)
+    moments, missing = 0, 20 * size
+    while missing > 0:  # a task may give fewer problems than were asked for
+        problem = train(min(missing, MOST_AT_ONCE), generator).problem
+        gradients = problem.subgradient(problem.start()).double()
+        moments, missing = moments + gradients.T @ gradients, missing - len(gradients)
+    values, vectors = torch.linalg.eigh(moments)
     values = values.clamp_min(1e-10 * values[-1])
     return (vectors * (values / values[0]) ** -0.25 @ vectors.T).float()
 

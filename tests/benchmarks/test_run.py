@@ -189,7 +189,7 @@ def test_every_pair_runs_or_says_why_not(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "_figures", lambda run, task: [])
     assert main(["--task", "all", "--cases", "1", "--iters", "2", "--out", str(tmp_path)]) == 0
     summary = load_run(tmp_path).summary
-    assert len(summary) == len(TASKS.names()) * len(METHODS.names())
+    assert len(summary) == len(TASKS.names()) * sum(not METHODS.entries()[name].peer for name in METHODS.names())
     skipped, optimised = summary[summary.status == "skipped"], summary[summary.gap.notna()]
     assert set(skipped.task) == {"svm", "lsq"}
     assert skipped.message.str.contains("needs measurements of an image").all()

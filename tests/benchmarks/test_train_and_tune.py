@@ -121,7 +121,9 @@ def test_methods_that_are_compared_share_their_objective(name):
     tuned = Tuned.for_task("mri")
     follower = tuned.create(name)
     leader = tuned.create(follower.follows)
-    assert all(getattr(follower, key) == getattr(leader, key) for key in ("pair", "strength", "alpha", "box"))
+    shared = leader.options().keys() & {"pair", "denoiser", "strength", "alpha", "box"}
+    assert len(shared) > 2
+    assert all(getattr(follower, key) == getattr(leader, key) for key in shared)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.checks import check_method
 from lprox.method import METHODS
 from lprox.metrics import psnr
 from lprox.objectives import TVObjective
@@ -19,7 +20,7 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA d
 
 
 def short(spec):
-    return METHODS.create(spec, {"iters": 4})
+    return METHODS.create(spec, {"iters": 4, "maps": f"{spec.partition(':')[0]}-mri"})
 
 
 @pytest.fixture
@@ -34,34 +35,16 @@ def posed(fourier_problem):
 
 
 @every_method
-def test_a_case_scores_the_same_alone_as_in_a_batch(posed, spec):
-    method = short(spec)
-    batch, truth = posed(method, (27, 34), seeds=(0, 1, 2))
-    together = psnr(solve(method, batch).x, truth)
-    for seed in range(3):
-        problem, truth = posed(method, (27, 34), seeds=(seed,))
-        assert psnr(solve(method, problem).x, truth).item() == pytest.approx(together[seed].item(), abs=2e-3)
-
-
-@every_method
-def test_steps_are_pure(posed, spec):
-    method = short(spec)
-    problem, _ = posed(method)
-    start, first = problem.start().clone(), solve(method, problem).x
-    if method.iterations:
-        state = method.step(problem, method.init(problem))
-        before = [part.clone() for part in state]
-        assert all(map(torch.equal, method.step(problem, state), method.step(problem, state)))
-        assert all(map(torch.equal, state, before))
-    assert torch.equal(problem.start(), start)
-    assert torch.equal(solve(method, problem).x, first)
-    assert not first.requires_grad
+def test_the_generic_checks(spec):
+    assert [finding.fault for finding in check_method(spec)] == [None] * 3
 
 
 @every_method
 def test_steps_never_read_a_value_from_the_device(posed, spec):
     """The meta device holds no values, and like CUDA it refuses tensors that were left on the CPU."""
     method = short(spec)
+    if method.peer:
+        pytest.skip("another library's loop")
     problem, truth = posed(method, device="meta")
     method.move(problem.device)
     state = method.init(problem)
@@ -123,6 +106,16 @@ def test_plug_and_play_with_a_true_prox_reaches_the_closed_form(fourier_problem,
     scale = 1 + mu if spec.startswith("pnp-hqs") else 1
     expected = torch.linalg.solve(scale * normal + mu * torch.eye(90), problem.start().flatten())
     torch.testing.assert_close(solve(method, problem).x.flatten(), expected, atol=1e-4, rtol=0)
+
+
+def test_deepinvs_admm_takes_the_same_steps_as_ours(fourier_problem):
+    problem, _ = fourier_problem()
+    torch.testing.assert_close(solve("deepinv-pnp:iters=5", problem).x, solve("pnp-admm:iters=5", problem).x)
+
+
+def test_deepinvs_tv_reaches_the_same_minimiser_as_ours(fourier_problem):
+    problem, _ = fourier_problem(rate=0.6)
+    assert (solve("deepinv-tv:iters=150", problem).x - solve("tv:iters=1000", problem).x).abs().mean() < 1e-3
 
 
 def test_hqs_anneals_geometrically_to_its_final_level(fourier_problem):

@@ -16,7 +16,8 @@ class State(NamedTuple):
 
 
 class Plain(Problem):
-    device = torch.device("cpu")
+    def start(self):
+        return torch.ones(1, 2)
 
 
 @pytest.fixture

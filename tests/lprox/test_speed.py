@@ -27,8 +27,10 @@ def test_dncnn_17(benchmark, problem):
     assert benchmark(network, problem.start(), problem.level).shape == (1, 1, 256, 256)
 
 
-@pytest.mark.parametrize("name", [name for name, cls in METHODS.entries().items() if hasattr(cls, "iters")])
+@pytest.mark.parametrize(
+    "name", [name for name, cls in METHODS.entries().items() if hasattr(cls, "iters") and not cls.peer]
+)
 def test_step(benchmark, problem, name):
-    method = METHODS.create(name, {"denoiser": "denoiser"})
+    method = METHODS.create(name, {"denoiser": "denoiser", "maps": f"{name}-mri"})
     problem = TVObjective(problem, 0.02) if method.obstacle(problem) else problem
     assert method.solution(benchmark(method.step, problem, method.init(problem))).isfinite().all()

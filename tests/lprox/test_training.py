@@ -9,9 +9,9 @@ from lprox.networks.storage import load_weights, save_weights
 from lprox.objectives import TVObjective
 from lprox.operators import PixelMask
 from lprox.problems import InverseProblem
+from lprox.training.examples import Batch, Solved
 from lprox.training.features import Labelled
 from lprox.training.loop import Training
-from lprox.training.mirror import Solved
 from lprox.training.optimisers import OptimisticAdam, orthogonalise
 from lprox.training.patches import Patches, add_noise
 from lprox.training.spectral import bake, normalise, singla_feizi_bound
@@ -35,10 +35,10 @@ def training(scene, tmp_path):
 
             def train(count, generator):
                 noisy = add_noise(patches.sample(count, generator), 0.05, generator)
-                return TVObjective(InverseProblem(PixelMask(noisy.new_ones(())), noisy, 0.05), 0.15)
+                return Batch(TVObjective(InverseProblem(PixelMask(noisy.new_ones(())), noisy, 0.05), 0.15))
 
-            problem = train(1, torch.Generator().manual_seed(9))
-            validation = [Solved(problem, lambda x: problem.objective(x) / problem.objective(problem.start()))]
+            problem = train(1, torch.Generator().manual_seed(9)).problem
+            validation = [Solved(problem, "gap", lambda x: problem.objective(x) / problem.objective(problem.start()))]
         checkpoint = tmp_path / f"{name}.pt"
         return Training(trainer, train, validation, seed=seed, device=device, checkpoint=checkpoint, identity={})
 

@@ -60,7 +60,7 @@ def test_a_folder_may_hold_a_folder_for_each_split(tmp_path, write_images):
     write_images(tmp_path / "train", ["one.png"])
     write_images(tmp_path / "test", ["two.png"])
     assert [pictures(str(tmp_path), split)[0].name for split in ("train", "test")] == ["one", "two"]
-    with pytest.raises(InputError, match=r"no images in .*validation"):
+    with pytest.raises(InputError, match=r"validation holds no images"):
         pictures(str(tmp_path), "validation")
 
 

@@ -4,6 +4,7 @@ import torch
 from scipy.optimize import minimize
 from sklearn.svm import SVC
 
+from benchmarks.checks import check_task
 from benchmarks.settings import Tuned
 from lprox.errors import InputError
 from lprox.method import METHODS
@@ -26,6 +27,11 @@ def first(tmp_path_factory, write_images):
         return TASKS.create(spec).cases(data, "test")[0].build(seed, CPU)
 
     return build
+
+
+@pytest.mark.parametrize("task", TASKS.names())
+def test_the_generic_checks(task):
+    assert [finding.fault for finding in check_task(task)] == [None] * 5
 
 
 @pytest.mark.parametrize("task", TASKS.names())
@@ -126,7 +132,7 @@ def test_ct_noise_is_a_tenth_of_the_mean_sinogram():
     ("spec", "data", "message"),
     [
         ("svm", "mnits", "did you mean 'mnist'"),
-        ("svm:size=999", "builtin", "set size below"),
+        ("svm:size=999", "builtin", "set size to that or less"),
         ("lsq", "mnist", "own data"),
     ],
 )
