@@ -54,8 +54,11 @@ def test_tv_of_a_step_edge_is_its_length_times_its_height():
     assert isotropic_tv(x).item() == 5
 
 
-def test_a_large_transform_is_scaled_once():
+def test_a_large_transform_is_scaled_once(request):
     """torch's own scaling goes wrong at this size on two threads."""
+    threads = torch.get_num_threads()
+    request.addfinalizer(lambda: torch.set_num_threads(threads))
+    torch.set_num_threads(2)
     x = torch.rand(1, 1, 2048, 2048)
     operator = MaskedFourier(torch.ones(2048, 2048))
     assert operator.forward(x)[0, 0, 0, 0].real.item() == pytest.approx(2048 * x.mean().item(), rel=1e-4)

@@ -69,8 +69,10 @@ DEPTHS = {
     "counts": lambda a: a.astype(np.float32),
 }
 ANY_DEPTH = {
-    "a.tif": tifffile.imwrite,
-    "packed.TIFF": lambda path, a: tifffile.imwrite(path, a, compression="lzw", byteorder=">"),
+    "a.tif": lambda path, a: tifffile.imwrite(path, a, photometric="minisblack"),
+    "packed.TIFF": lambda path, a: tifffile.imwrite(
+        path, a, photometric="rgb" if a.ndim == 3 else "minisblack", compression="lzw", byteorder=">"
+    ),
     "a.NPY": npy,
     "a.npz": lambda path, a: np.savez_compressed(path, picture=a, spacing=[1, 1]),
     "é b.MAT": matlab,
