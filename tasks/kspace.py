@@ -50,10 +50,10 @@ class Scan:
         if self.dc == "auto" and _concentration(spectrum) > 2 * _concentration(values):
             return spectrum, peak
         kspace, was_centred = centre_kspace(values, self.dc, self.label)
-        # Conventions differ by a shift of half the field of view. The usual one stands unless it splits the object.
+        # Conventions differ by a shift of half the field of view. The usual one stands unless it splits the picture.
         signs = (_half_shift(size) for size in kspace.shape[1:])
         usual, other = (kspace, kspace * np.outer(*signs))[:: 1 if was_centred else -1]
-        return (other if _centrality(other) > 1.2 * _centrality(usual) else usual), peak
+        return (other if _is_split(usual) else usual), peak
 
 
 def sampled_entries(kspace: Array) -> Mask:
@@ -133,6 +133,14 @@ def _concentration(values: Array) -> float:
     return energy[-max(1, energy.size // 100) :].sum() / energy.sum()
 
 
-def _centrality(kspace: Array) -> float:
-    energy = np.square(np.abs(coils.centred_image(kspace))).sum(0)
-    return np.hanning(energy.shape[0]) @ energy @ np.hanning(energy.shape[1])
+def _is_split(kspace: Array) -> bool:
+    """Whether the image's true edges run through its middle: as dark margins or, if it has none, as seams."""
+    image = np.linalg.norm(coils.centred_image(kspace), axis=0)
+    energies, seams = [], []
+    for view in image, np.fft.ifftshift(image):  # the edge lines of the second are the middle lines of the first
+        energies.append(np.square(view[[0, -1]]).mean() + np.square(view[:, [0, -1]]).mean())
+        jumps = (np.abs(view - np.roll(view, 1, axis)).mean(1 - axis) for axis in (0, 1))
+        seams.append(sum(jump[0] / (np.median(jump) + 1e-12) for jump in jumps))
+    if max(energies) > 2.5 * min(energies):
+        return bool(energies[0] > energies[1])
+    return bool(seams[1] > 1.5 * seams[0])

@@ -93,7 +93,8 @@ def _column(path: Path, header: list[str], name: str) -> int:
 
 def _label_column(path: Path, header: list[str], columns: Columns) -> int:
     """The one that is called a label, or is of text, or has two values and is the first or the last."""
-    two_valued = [c for c, cells in columns.items() if len(set(map(class_name, set(cells)))) == 2]
+    spellings = {c: set(cells) for c, cells in columns.items()}
+    two_valued = [c for c, found in spellings.items() if len(found) < 20 and len(set(map(class_name, found))) == 2]
     for candidates in (
         [c for c in columns if header[c].lower() in LABEL_NAMES[:-1]],
         [c for c in two_valued if header[c].lower() == "y"],

@@ -9,6 +9,7 @@ from benchmarks.checks import check_task
 from lprox.errors import InputError
 from lprox.masks import MASKS
 from lprox.solve import solve
+from tasks.builtin import read_builtin
 from tasks.task import TASKS
 
 CPU = torch.device("cpu")
@@ -106,6 +107,16 @@ def test_a_complete_scan_is_undersampled_and_is_its_own_truth(tmp_path, scan, as
     arrays = build(tmp_path / "k.npy", "mri:rate=0.4").arrays
     assert arrays["mask"].mean() == pytest.approx(0.4, abs=0.001)
     np.testing.assert_allclose(arrays["truth"][0], truth / truth.max(), atol=1e-4)
+
+
+@pytest.mark.parametrize("picture", ["camera", "astronaut", "coins", "head", "phantom"])
+@pytest.mark.parametrize("shifts", [0, 1, 2])
+def test_the_picture_comes_out_whole_under_each_convention(tmp_path, picture, shifts):
+    truth = read_builtin(picture, colour=False)
+    kspace = np.fft.fft2(np.fft.ifftshift(truth) if shifts == 2 else truth, norm="ortho")
+    kspace *= MASKS["cartesian"](truth.shape, 0.25, np.random.default_rng(0))
+    np.save(tmp_path / "k.npy", np.fft.fftshift(kspace) if shifts else kspace)
+    assert np.abs(image(tmp_path / "k.npy", "zero-filled") - truth).mean() < 0.07
 
 
 def test_a_dead_coil_changes_nothing(tmp_path, scan):
