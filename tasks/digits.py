@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from lprox.errors import InputError, unknown
 from lprox.training.features import Labelled
 from tasks import downloads
-from tasks.sources import Split, UnsuitedDataError
+from tasks.sources import EVERY_SPLIT, Split, UnsuitedDataError
 
 SETS = ("builtin", "mnist")
 MNIST_TRAIN = 50_000
@@ -33,7 +33,7 @@ def digits(data: str, split: Split) -> Labelled:
     values, labels = (torch.from_numpy(array) for array in load_digits(return_X_y=True))
     # MNIST's digits fill a box of 20 pixels in the middle of 28.
     images = F.pad(F.interpolate(values.float().view(-1, 1, 8, 8) / 16, (20, 20), mode="bilinear"), [4] * 4)
-    third = ("train", "validation", "test").index(split)
+    third = EVERY_SPLIT.index(split)
     return Labelled(images.chunk(3)[third], labels.chunk(3)[third])
 
 

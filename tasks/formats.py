@@ -1,6 +1,5 @@
 """Which reader opens which file, and the stack of frames that a path holds."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -64,9 +63,9 @@ class ArraySource(Source):
             return _holds_arrays(path) and not (leave_out and path.exists() and path.samefile(leave_out))
 
         files = [self._lay_out(self.open(path)) for path in self.files(split, accepts, f"images {KNOWN}")]
-        frames = [Frame(_name(s.path, s, i), s, i) for s in files for i in range(s.size("n"))]
+        frames = [Frame(_name(s, i), s, i) for s in files for i in range(s.size("n"))]
         uses = Counter(frame.name for frame in frames)
-        return [f if uses[f.name] == 1 else replace(f, name=_name(None, f.stored, f.index)) for f in frames]
+        return [f if uses[f.name] == 1 else replace(f, name=_name(f.stored, f.index, whole=True)) for f in frames]
 
     def _lay_out(self, stored: Stored) -> Stored:
         is_plain = not (stored.axes or stored.stacks_last) or stored.path.suffix.lower() in (".h5", ".hdf5")
@@ -124,9 +123,9 @@ def _holds_arrays(path: Path) -> bool:
     return _suffix(path) in SINGLE | SEVERAL or (path.is_file() and image_files.is_dicom(path))
 
 
-def _name(path: Path | None, stored: Stored, index: int) -> str:
-    """Without `path`, the name keeps its extension."""
-    name = stored.path.name
-    if path and _suffix(path) in SINGLE | SEVERAL:
-        name = re.sub(f"(?i){re.escape(_suffix(path))}$", "", name)
+def _name(stored: Stored, index: int, whole: bool = False) -> str:
+    """A `whole` name keeps its extension."""
+    name, suffix = stored.path.name, _suffix(stored.path)
+    if not whole and suffix in SINGLE | SEVERAL:
+        name = name[: -len(suffix)]
     return printable(name) + (f"-{index:03}" if stored.size("n") > 1 else "")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -105,21 +105,16 @@ def scan_instance(
 
     batch = stack([arrays], device)
     problem = InverseProblem(CoilFourier(batch["mask"], batch["coil_maps"]), batch["observed"], batch["noise"])
-    scores: dict[str, Callable[[Tensor], Tensor]] = {"residual": _Misfit(problem)}
+    scores: dict[str, Callable[[Tensor], Tensor]] = {"residual": partial(_misfit, problem)}
     if held.any():
         operator = CoilFourier(batch["held_out_mask"], batch["coil_maps"])
-        scores["held_out"] = _Misfit(InverseProblem(operator, batch["held_out"], 0))
+        scores["held_out"] = partial(_misfit, InverseProblem(operator, batch["held_out"], 0))
     return Instance([problem, TVObjective(problem, lam)], arrays, batch.get("truth"), scores, readout=to_complex)
 
 
-@dataclass(frozen=True)
-class _Misfit:
+def _misfit(problem: InverseProblem, x: Tensor) -> Tensor:
     """‖Ax − b‖/‖b‖."""
-
-    problem: InverseProblem
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return (2 * self.problem.data_term(x) / case_sums(self.problem.observed.abs().square())).sqrt()
+    return (2 * problem.data_term(x) / case_sums(problem.observed.abs().square())).sqrt()
 
 
 def _half_shift(size: int) -> Array:

@@ -12,7 +12,7 @@ from tasks.array_files import npz_contents
 from tasks.arrays import Array, show
 from tasks.labelled_text import LABEL_NAMES, MISSING, class_name, labelled_columns, number
 from tasks.sources import EVERY_SPLIT, Source, Split, UnsuitedDataError, reading
-from tasks.text_tables import read_text
+from tasks.text_tables import read_text, split_rows
 
 Fold = tuple[Array, Array]
 """n×d features, and n labels of ±1."""
@@ -60,7 +60,8 @@ class TableSource(Source):
         elif not text and path.stat().st_size:
             raise UnsuitedDataError(f"{path} is not a {what}")
         else:
-            features, labels = labelled_columns(path, self.label, self.ignore.split("+") if self.ignore else [])
+            ignored = self.ignore.split("+") if self.ignore else []
+            features, labels = labelled_columns(path, split_rows(path, text), self.label, ignored)
         _check_size(path, features.shape)
         with np.errstate(over="ignore"):
             features = features.astype(np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lprox.errors import InputError, unknown
 from tasks.arrays import Array
-from tasks.text_tables import Row, read_rows
+from tasks.text_tables import Row
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 INDEX_NAMES = ("", "#", "id", "index", "unnamed: 0")
@@ -19,8 +19,8 @@ GROUPED = re.compile(r"([-+]?\d{1,3}([ ,.'])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+)
 Columns = dict[int, tuple[str, ...]]
 
 
-def labelled_columns(path: Path, label: str | None, ignore: Sequence[str]) -> tuple[Array, Array]:
-    header, body = _header_and_body(path, read_rows(path))
+def labelled_columns(path: Path, rows: list[Row], label: str | None, ignore: Sequence[str]) -> tuple[Array, Array]:
+    header, body = _header_and_body(path, rows)
     lines, columns = [line for line, _ in body], dict(enumerate(zip(*(cells for _, cells in body), strict=True)))
     ignored = [_column(path, header, name) for name in ignore]
     usable = {c: cells for c, cells in columns.items() if header[c].lower() not in INDEX_NAMES and c not in ignored}

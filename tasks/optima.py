@@ -12,7 +12,6 @@ from torch import Tensor
 
 from lprox.cosines import cosine_filter
 from lprox.files import replacing
-from lprox.methods.pdhg import PDHG
 from lprox.objectives import LeastSquares, SVMObjective, TVObjective
 from lprox.operators import MaskedFourier, PixelMask
 from lprox.problems import InverseProblem, Problem
@@ -65,8 +64,9 @@ def tv_optimum(problem: TVObjective) -> Optimum:
     observed = problem.data.observed
     precise = observed.to(torch.complex128 if observed.is_complex() else torch.float64)
     exact = TVObjective(InverseProblem(problem.data.operator, precise, 0), problem.lam)
-    state, first = PDHG().init(exact), exact.objective(exact.start()).item()
-    x, p, lower, upper = state.x.clone(), state.p, 0.0, first
+    x = exact.start()
+    first = exact.objective(x).item()
+    p, lower, upper = torch.zeros_like(exact.lift(x)), 0.0, first
     for index in range(MOST_ROUNDS):
         t = max(FIRST_STEP * FALL**index, LAST_STEP) / problem.lam
         s = 1 / (t * exact.lift_norm_squared())

@@ -11,12 +11,12 @@ from tasks.arrays import Array, show
 from tasks.formats import ArraySource
 from tasks.images import to_pixels
 from tasks.sources import reading
-from tasks.text_tables import read_rows
+from tasks.text_tables import read_text, split_rows
 
 Place = Literal["auto", "centre", "corner"]
 
 WINDOWS = (0, 0.02, 0.05, 0.12, 0.24)
-"""Half-widths of the regions around DC that are compared, as shares of a side. The first is one entry."""
+"""Half-widths of the regions around DC that are compared, as shares of a side. The first is DC and its neighbours."""
 
 
 class MaskFile:
@@ -80,7 +80,7 @@ def centre_kspace(kspace: Array, dc: Place, name: str) -> tuple[Array, bool]:
 def _values(source: ArraySource) -> Array:
     path = source.path
     if path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        rows = [cells for _, cells in read_rows(path)]
+        rows = [cells for _, cells in split_rows(path, read_text(path))]
         try:
             words = np.char.lower(np.array(rows, str))
             values = np.where(words == "true", "1", np.where(words == "false", "0", words))

@@ -27,12 +27,11 @@ def read_text(path: Path) -> str:
         return unicodedata.normalize("NFKC", str(from_path(path).best() or ""))
 
 
-def read_rows(path: Path) -> list[Row]:
+def split_rows(path: Path, text: str) -> list[Row]:
     """The rows that hold anything, without comments or empty columns.
 
     The delimiter is the first that cuts most lines into the same number of cells.
     """
-    text = read_text(path)
     with reading(path):
         delimiter = next((d for d in DELIMITERS if _usual_width(_split(text[:SAMPLE], d)) > 1), ",")
         rows = _split(text, delimiter)
